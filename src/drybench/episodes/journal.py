@@ -1,0 +1,130 @@
+"""An episode's journal: append-only JSON Lines, one event a line. docs/formats.md lists the events."""
+
+import errno
+import json
+import os
+import threading
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from drybench.errors import Unfinished, UserError
+
+FORMAT_VERSION = 1
+SCORED = ("submitted", "invalid_submission", "refused", "context_full")
+FINISHED = (*SCORED, "foreign_submission")
+"""`unfinished` and `crashed` end an attempt, not the episode."""
+
+Event = dict[str, Any]
+_TAIL_BYTES = 4096
+
+
+@dataclass
+class Totals:
+    """What an episode has used over all its attempts. Each `end` event carries these, so that tables read one line."""
+
+    experiments: int = 0
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost_usd: float | None = 0.0
+    refused_replies: int = 0
+    cut_replies: int = 0
+    empty_replies: int = 0
+    model: str | None = None
+
+    @classmethod
+    def of(cls, events: Iterable[Event]) -> Self:
+        totals = cls()
+        open_attempts: list[Event] = []
+        spent: dict[int, int] = {}
+        for event in events:
+            kind = event["event"]
+            if kind == "experiment":
+                spent[event["number"]] = event.get("cost", 0)
+            elif kind == "attempt":
+                open_attempts.append(event)
+            elif kind in ("failure", "reply"):
+                _close_attempt(open_attempts, event)
+                totals.add(event)
+        for killed in open_attempts:
+            totals._spend(killed["worst_case_usd"])
+        totals.experiments = sum(spent.values())
+        return totals
+
+    def add(self, event: Event) -> None:
+        """Count a `failure` or a `reply`."""
+        self._spend(event["cost_usd"])
+        self.input_tokens += event["input_tokens"]
+        self.output_tokens += event["output_tokens"]
+        if event["event"] == "reply":
+            self.calls += 1
+            self.model = event["model"] or self.model
+            self.refused_replies += event["ending"] == "refused"
+            self.cut_replies += event["ending"] == "length"
+            self.empty_replies += event["ending"] == "stop" and not event["text"].strip()
+
+    def _spend(self, usd: float | None) -> None:
+        self.cost_usd = None if usd is None or self.cost_usd is None else self.cost_usd + usd
+
+
+def _close_attempt(open_attempts: list[Event], outcome: Event) -> None:
+    for position in reversed(range(len(open_attempts))):
+        if all(open_attempts[position][field] == outcome[field] for field in ("conversation", "turn")):
+            del open_attempts[position]
+            return
+
+
+def read_events(path: Path) -> list[Event]:
+    """Every whole event. A line torn by a kill or a full disk is passed over."""
+    with path.open("rb") as lines:
+        events = [event for line in lines if (event := _parse(line))]
+    if events and events[0].get("format", FORMAT_VERSION) > FORMAT_VERSION:
+        raise UserError(f"{path} was written by a newer drybench; upgrade to read it")
+    return events
+
+
+def read_end(path: Path) -> Event | None:
+    """The last event if it is an `end`, without reading the rest."""
+    with path.open("rb") as file:
+        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
+        event = _parse(file.read().rstrip().rpartition(b"\n")[2])
+    return event if event and event["event"] == "end" else None
+
+
+def _parse(line: bytes) -> Event | None:
+    try:
+        event = json.loads(line)
+    except ValueError:
+        return None
+    return event if isinstance(event, dict) and "event" in event else None
+
+
+class Journal:
+    """Appends events. The caller holds the episode's lock."""
+
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self._lock = threading.Lock()
+        self._torn = path.exists() and not path.read_bytes().endswith(b"\n")
+
+    def append(self, event: str, *, durable: bool = False, **fields: Any) -> Event:
+        """Write an event. `durable` also waits for the disk, so that a paid reply outlasts a power cut."""
+        record = {"event": event, **fields}
+        line = json.dumps(record).encode() + b"\n"
+        with self._lock:
+            try:
+                with self.path.open("ab") as file:
+                    file.write(b"\n" * self._torn + line)
+                    file.flush()
+                    if durable:
+                        os.fsync(file.fileno())
+            except OSError as error:
+                self._torn = True
+                full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+                raise Unfinished(
+                    "the disk is full" if full else f"cannot write the journal: {error.strerror}"
+                ) from None
+            self._torn = False
+        return record

@@ -1,0 +1,67 @@
+"""The `journals/` folder: the only files that cannot be rebuilt."""
+
+import os
+import uuid
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+from drybench.episodes.journal import FINISHED, Event, read_end
+from drybench.files import read_json, write_json
+from drybench.labs.contract import Task
+
+
+@dataclass(frozen=True)
+class Stored:
+    path: Path
+    end: Event | None
+
+    @property
+    def finished(self) -> bool:
+        return self.end is not None and self.end["status"] in FINISHED
+
+
+class Store:
+    """Journals lie at `<key[:2]>/<key>.<random>.jsonl`, so that copying one folder onto another overwrites none."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def new_path(self, key: str) -> Path:
+        folder = self.root / key[:2]
+        folder.mkdir(parents=True, exist_ok=True)
+        return folder / f"{key}.{uuid.uuid4().hex[:8]}.jsonl"
+
+    def lock_path(self, key: str) -> Path:
+        # Beside the journal: on NFS, making a file there refreshes this node's view of the folder.
+        return self.root / key[:2] / f"{key}.lock"
+
+    def find(self, key: str) -> Stored | None:
+        return self.find_all([key]).get(key)
+
+    def find_all(self, keys: list[str]) -> dict[str, Stored]:
+        """The journal that stands for each key that has one: a finished one, or else the longest."""
+        wanted = set(keys)
+        found: dict[str, list[Stored]] = defaultdict(list)
+        for folder in {self.root / prefix for prefix in {key[:2] for key in keys}}:
+            for name in sorted(os.listdir(folder)) if folder.is_dir() else ():  # noqa: PTH208
+                key = name.partition(".")[0]
+                if key in wanted and name.endswith(".jsonl"):
+                    path = folder / name
+                    found[key].append(Stored(path, read_end(path)))
+        return {key: copies[0] if len(copies) == 1 else _best(copies) for key, copies in found.items()}
+
+    def save_task(self, task: Task) -> None:
+        path = self._task_path(task.hash)
+        if not path.exists():
+            write_json(path, {"id": task.id, "content": task.content, "info": task.info})
+
+    def load_task(self, task_hash: str) -> Task:
+        return Task(**read_json(self._task_path(task_hash)))
+
+    def _task_path(self, task_hash: str) -> Path:
+        return self.root / "tasks" / f"{task_hash}.json"
+
+
+def _best(copies: list[Stored]) -> Stored:
+    return next((copy for copy in copies if copy.finished), None) or max(copies, key=lambda c: c.path.stat().st_size)
