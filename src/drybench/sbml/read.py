@@ -1,0 +1,120 @@
+"""SBML from text that nobody has vouched for, and the one form in which we use it."""
+
+import re
+from xml.parsers import expat
+
+import libsbml
+
+MAX_CHARS = 50_000_000
+MAX_DEPTH = 1000
+_SHOWN_ERRORS = 3
+_DECLARATION = re.compile(r"\A[\ufeff\s]*(<\?xml\s[^>]*\?>)?")
+_UNSUPPORTED_PACKAGES = ("arrays", "distrib", "fbc", "multi", "qual", "spatial")
+
+
+class SbmlError(ValueError):
+    """A text is not usable SBML or SED-ML. The message says why."""
+
+
+def read_document(text: str) -> libsbml.SBMLDocument:
+    """A document that has a model. Keep it alive for as long as you use any part of it."""
+    document = libsbml.readSBMLFromString(safe_xml(text))
+    _refuse_errors(document, "the SBML cannot be read")
+    if document.getModel() is None:
+        raise SbmlError("the SBML holds no model")
+    return document
+
+
+def normalise(text: str) -> str:
+    """The same model with global parameters only, no function definitions and no initial assignments."""
+    return libsbml.writeSBMLToString(normalised_document(text))
+
+
+def normalised_document(text: str) -> libsbml.SBMLDocument:
+    document = read_document(text)
+    _refuse_packages(document)
+    converter = libsbml.SBMLLocalParameterConverter()
+    converter.setDocument(document)
+    _require(converter.convert() == libsbml.LIBSBML_OPERATION_SUCCESS, document, "local parameters")
+    if document.getModel().getNumInitialAssignments():
+        _require(document.expandInitialAssignments(), document, "initial assignments")
+    if document.getModel().getNumFunctionDefinitions():
+        _require(document.expandFunctionDefinitions(), document, "function definitions")
+    model = document.getModel()
+    for parameter in model.getListOfParameters():
+        if not parameter.isSetValue():
+            parameter.setValue(0.0)
+    for reaction in model.getListOfReactions():
+        if reaction.getFast():  # Older solvers ignore the flag, and newer ones refuse it.
+            reaction.setFast(False)
+    return document
+
+
+def safe_xml(text: str) -> str:
+    """The text, declared as UTF-8. Refuses what could make an XML parser read files, swell or overflow its stack."""
+    if not isinstance(text, str):
+        raise SbmlError(f"expected XML text, not {type(text).__name__}")
+    if len(text) > MAX_CHARS:
+        raise SbmlError(f"the XML has more than {MAX_CHARS:,} characters")
+    body = _DECLARATION.sub("", text)
+    if not body.lstrip().startswith("<"):
+        raise SbmlError("expected the XML text itself, which starts with '<'")
+    if "<!DOCTYPE" in body or "<!ENTITY" in body:
+        raise SbmlError("XML with a DOCTYPE or entity declaration is not accepted")
+    _check_form(body)
+    return '<?xml version="1.0" encoding="UTF-8"?>' + body
+
+
+def _check_form(body: str) -> None:
+    depth = 0
+
+    def enter(name: str, attributes: dict[str, str]) -> None:
+        nonlocal depth
+        depth += 1
+        if depth > MAX_DEPTH:
+            raise SbmlError(f"the XML is nested more than {MAX_DEPTH:,} levels deep")
+
+    def leave(name: str) -> None:
+        nonlocal depth
+        depth -= 1
+
+    parser = expat.ParserCreate()
+    if body.count("<") > MAX_DEPTH:
+        parser.StartElementHandler, parser.EndElementHandler = enter, leave
+    try:
+        parser.Parse(body, True)
+    except (expat.ExpatError, UnicodeEncodeError) as error:
+        raise SbmlError(f"the XML is malformed: {error}") from None
+
+
+def _refuse_packages(document: libsbml.SBMLDocument) -> None:
+    if document.getLevel() < 3:
+        return
+    for package in _UNSUPPORTED_PACKAGES:
+        if document.isPackageEnabled(package):
+            raise SbmlError(f"the SBML package '{package}' is not supported")
+    # The solver would flatten such a model, and open any file that it names.
+    comp = document.getPlugin("comp")
+    if comp is not None and (comp.getNumExternalModelDefinitions() or comp.getNumModelDefinitions()):
+        raise SbmlError("the SBML package 'comp' is not supported; flatten the model first")
+
+
+def _require(converted: bool, document: libsbml.SBMLDocument, parts: str) -> None:
+    if not converted:
+        problem = f"the model's {parts} cannot be resolved"
+        _refuse_errors(document, problem)
+        raise SbmlError(problem)
+
+
+def _refuse_errors(document: libsbml.SBMLDocument, problem: str) -> None:
+    logged = map(document.getError, range(document.getNumErrors()))
+    errors = [error for error in logged if error.isError() or error.isFatal()]
+    if errors:
+        more = f"\n... and {len(errors) - _SHOWN_ERRORS} more" if len(errors) > _SHOWN_ERRORS else ""
+        raise SbmlError(f"{problem}: " + "\n".join(map(_describe, errors[:_SHOWN_ERRORS])) + more)
+
+
+def _describe(error: libsbml.SBMLError) -> str:
+    # libSBML quotes the standard's rule, then a reference to it, then what is wrong in this file.
+    detail = re.split(r"\nReference:[^\n]*\n", error.getMessage().strip())[-1]
+    return f"line {error.getLine()}: {error.getShortMessage()}. {' '.join(detail.split())[:500]}"

@@ -1,0 +1,93 @@
+"""Time courses of SBML models, with compiled models kept for reuse."""
+
+import re
+import threading
+from collections import OrderedDict
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import roadrunner
+
+from drybench.sbml.read import SbmlError
+from drybench.sbml.template import Template, read_template
+from drybench.sbml.time_course import TimeCourse
+
+TIME = "Time"
+_KEPT_MODELS = 16
+_KEPT_CHARS = 4_000_000
+
+_kept: OrderedDict[tuple, roadrunner.RoadRunner] = OrderedDict()
+_solver_lock = threading.Lock()
+
+roadrunner.Logger.disableLogging()
+
+
+class SimulationError(SbmlError):
+    """The solver cannot compile or integrate a model. Its message may quote the model."""
+
+
+def simulate(text: str, time_course: TimeCourse, initial: Mapping[str, float] | None = None) -> pd.DataFrame:
+    """The concentration of each species, then `Time`. `initial` replaces initial concentrations.
+
+    Raises `SbmlError` if the text is not usable SBML, and its subclass `SimulationError` if the solver fails.
+    """
+    template = read_template(text)
+    return as_table(template.species, integrate(template, time_course, initial))
+
+
+def as_table(species: tuple[str, ...], values: np.ndarray) -> pd.DataFrame:
+    return pd.DataFrame(values, columns=[*species, TIME], copy=False)
+
+
+def integrate(template: Template, time_course: TimeCourse, initial: Mapping[str, float] | None = None) -> np.ndarray:
+    """The values of `simulate`, for a model that has been read already."""
+    initial = initial or {}
+    if unknown := initial.keys() - template.species:
+        raise SimulationError(f"the model has no species '{min(unknown)}'")
+    key = (template.text, time_course.solver)
+    with _solver_lock:
+        try:
+            runner = _kept.pop(key, None) or _compile(template, time_course)
+            if template.reusable:
+                _keep(key, runner)
+            _start(runner, template, initial)
+            return _run(runner, time_course)
+        except (RuntimeError, ValueError, IndexError) as error:
+            raise SimulationError(_without_source_location(str(error))) from None
+
+
+def _compile(template: Template, time_course: TimeCourse) -> roadrunner.RoadRunner:
+    runner = roadrunner.RoadRunner(template.text)
+    for name, value in time_course.solver:
+        runner.getIntegrator().setValue(name, value)
+    runner.timeCourseSelections = [*(f"[{name}]" for name in template.species), "time"]
+    return runner
+
+
+def _keep(key: tuple, runner: roadrunner.RoadRunner) -> None:
+    _kept[key] = runner
+    while len(_kept) > _KEPT_MODELS or (len(_kept) > 1 and sum(len(text) for text, _ in _kept) > _KEPT_CHARS):
+        _kept.popitem(last=False)
+
+
+def _start(runner: roadrunner.RoadRunner, template: Template, initial: Mapping[str, float]) -> None:
+    # The solver scales its tolerances by the initial values, so setting the current ones would change the result.
+    model = runner.getModel()
+    for name, value in template.amounts.items():
+        model[f"init({name})"] = value
+    for name, value in (template.concentrations | dict(initial)).items():
+        model[f"init([{name}])"] = float(value)
+    for name, value in template.parameters.items():
+        model[f"init({name})"] = value
+    runner.resetAll()
+
+
+def _run(runner: roadrunner.RoadRunner, course: TimeCourse) -> np.ndarray:
+    if course.output_start - course.start > 1e-6:
+        runner.simulate(course.start, course.output_start, 2)
+    return np.array(runner.simulate(course.output_start, course.end, steps=course.steps))
+
+
+def _without_source_location(message: str) -> str:
+    return re.sub(r"(, at |; In )[^\n]*::[^\n]*", "", message).strip()[:2000]
