@@ -1,0 +1,88 @@
+"""Table 1: every benchmark's headline metrics, in files and on the terminal."""
+
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator, Sequence
+from itertools import zip_longest
+
+from drybench.episodes.results import Results
+from drybench.report.leaderboard import leaderboards
+from drybench.report.reproduction import reproduction_table
+from drybench.report.tables import Cell, Table, joined_data, remove_tables, write_tables
+from drybench.report.text import one_line
+
+REPRODUCTION = "table1-reproduction"
+_GAP = "  "
+_LABEL_WIDTH = 40
+
+
+def write_table1(results: Results) -> None:
+    """Write tables/table1.* and, where recorded episodes have published figures, tables/table1-reproduction.*."""
+    folder = results.folder / "tables"
+    main, reproduced = _tables(results)
+    write_tables(folder, "table1", [*main, *reproduced], joined_data(main))
+    if reproduced:
+        write_tables(folder, REPRODUCTION, reproduced)
+    else:
+        remove_tables(folder, REPRODUCTION)
+
+
+def print_table1(results: Results) -> None:
+    """Columns that do not fit the terminal continue in a second block, so that no number is cut."""
+    width = max(60, shutil.get_terminal_size((120, 24)).columns)
+    main, reproduced = _tables(results)
+    lines = ["Table 1"]
+    said: set[str] = set()
+    for table in [*main, *reproduced]:
+        lines += ["", *textwrap.wrap(one_line(table.title), width), *_blocks(table, width)]
+        for note in table.notes:
+            if note not in said or note != table.notes[0]:
+                lines += textwrap.wrap(one_line(note.replace("Bold:", "*:")), width, subsequent_indent=_GAP)
+            said.add(note)
+    encoding = sys.stdout.encoding or "utf-8"
+    print("\n".join(lines).encode(encoding, "replace").decode(encoding), flush=True)
+
+
+def _tables(results: Results) -> tuple[list[Table], list[Table]]:
+    boards = leaderboards(results)
+    return [board.table() for board in boards], [table for table in map(reproduction_table, boards) if table]
+
+
+def _blocks(table: Table, width: int) -> Iterator[str]:
+    columns = [
+        _column(title, [row[position] for row in table.rows], position < table.labels, width // 2 // table.labels)
+        for position, title in enumerate(table.header)
+    ]
+    labels, rest = columns[: table.labels], columns[table.labels :]
+    while rest:
+        block = [*labels, rest.pop(0)]
+        while rest and sum(_width(column) + len(_GAP) for column in block) + _width(rest[0]) <= width:
+            block.append(rest.pop(0))
+        yield from _lines(block)
+
+
+def _column(title: str, cells: Sequence[Cell], is_label: bool, label_width: int) -> list[list[str]]:
+    """The lines of each cell, the header first. An interval goes under its number."""
+    if is_label:
+        return [
+            textwrap.wrap(one_line(text), min(label_width, _LABEL_WIDTH)) for text in [title, *(c.text for c in cells)]
+        ]
+    body = [[cell.text + "*" * cell.bold, *filter(None, [cell.detail.replace(" ", "")])] for cell in cells]
+    return [textwrap.wrap(one_line(title), max(10, _width(body))), *body]
+
+
+def _width(column: Sequence[Sequence[str]]) -> int:
+    return max((len(line) for cell in column for line in cell), default=0)
+
+
+def _lines(block: Sequence[list[list[str]]]) -> Iterator[str]:
+    widths = [_width(column) for column in block]
+    rule = _GAP.join("-" * width for width in widths)
+    yield rule
+    for position, row in enumerate(zip(*block, strict=True)):
+        for parts in zip_longest(*row, fillvalue=""):
+            yield _GAP.join(part.ljust(width) for part, width in zip(parts, widths, strict=True)).rstrip()
+        if position == 0:
+            yield rule
+    yield ""

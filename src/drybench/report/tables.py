@@ -1,0 +1,97 @@
+"""A table for people, written as Markdown and LaTeX beside a CSV of its data."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import pandas as pd
+
+from drybench.files import write_text
+from drybench.labs.contract import Metric
+from drybench.report.statistics import Estimate
+from drybench.report.text import MISSING, latex, markdown, number, write_csv
+
+SUFFIXES = ("md", "tex", "csv")
+_ROWS_ON_A_PAGE = 40
+
+
+@dataclass(frozen=True)
+class Cell:
+    text: str
+    detail: str = ""
+    """Set smaller, such as an interval."""
+    bold: bool = False
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: Sequence[str]
+    rows: Sequence[Sequence[Cell]]
+    data: pd.DataFrame
+    """The same content, unrounded."""
+    notes: Sequence[str] = ()
+    labels: int = 1
+    """How many leading columns hold names and not numbers."""
+
+
+def heading(metric: Metric) -> str:
+    return f"{metric.label} {'↑' if metric.higher_is_better else '↓'}"
+
+
+def estimate_cell(value: Estimate, bold: bool = False, signed: bool = False) -> Cell:
+    low, high = number(value.ci_low, 3), number(value.ci_high, 3)
+    return Cell(number(value.mean, signed=signed), "" if low == MISSING else f"[{low}, {high}]", bold)
+
+
+def write_tables(folder: Path, name: str, tables: Sequence[Table], data: pd.DataFrame | None = None) -> None:
+    """One file per format, with a section per table. The CSV holds `data`, by default that of all the tables."""
+    write_text(folder / f"{name}.md", "\n".join(map(to_markdown, tables)))
+    write_text(folder / f"{name}.tex", "\n".join([_PACKAGES, *map(to_latex, tables)]))
+    write_csv(joined_data(tables) if data is None else data, folder / f"{name}.csv")
+
+
+def remove_tables(folder: Path, name: str) -> None:
+    for suffix in SUFFIXES:
+        (folder / f"{name}.{suffix}").unlink(missing_ok=True)
+
+
+def joined_data(tables: Sequence[Table]) -> pd.DataFrame:
+    return pd.concat([table.data for table in tables] or [pd.DataFrame()], ignore_index=True)
+
+
+def to_markdown(table: Table) -> str:
+    rule = ["---" if column < table.labels else "---:" for column in range(len(table.header))]
+    rows = [list(map(markdown, table.header)), rule, *([*map(_markdown_cell, row)] for row in table.rows)]
+    lines = [f"## {markdown(table.title)}", "", *(f"| {' | '.join(row)} |" for row in rows), ""]
+    return "\n".join([*lines, *(f"- {markdown(note)}" for note in table.notes)]).rstrip() + "\n"
+
+
+def _markdown_cell(cell: Cell) -> str:
+    text = markdown(cell.text)
+    return f"{f'**{text}**' if cell.bold else text} {markdown(cell.detail)}".strip()
+
+
+_PACKAGES = "% Needs \\usepackage{adjustbox,booktabs,longtable}"
+
+
+def to_latex(table: Table) -> str:
+    """A float that shrinks to the line's width or, with many rows, a table that runs over pages."""
+    columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
+    caption = rf"\caption{{{latex(table.title)}}}"
+    head = [r"\toprule", " & ".join(map(latex, table.header)) + r" \\", r"\midrule"]
+    body = [*(" & ".join(map(_latex_cell, row)) + r" \\" for row in table.rows), r"\bottomrule"]
+    notes = [r"\par\smallskip{\footnotesize\raggedright", *(rf"{latex(note)}\par" for note in table.notes), "}"]
+    if len(table.rows) > _ROWS_ON_A_PAGE:
+        opening = [r"{\scriptsize\setlength{\tabcolsep}{3pt}", rf"\begin{{longtable}}{{{columns}}}", caption + r" \\"]
+        lines = [*opening, *head, r"\endfirsthead", *head, r"\endhead", *body, r"\end{longtable}}", *notes]
+    else:
+        opening = [r"\begin{table}[htbp]", r"\centering", caption, r"\begin{adjustbox}{max width=\linewidth}"]
+        tabular = [rf"\begin{{tabular}}{{{columns}}}", *head, *body, r"\end{tabular}"]
+        lines = [*opening, *tabular, r"\end{adjustbox}", *notes, r"\end{table}"]
+    return "\n".join(lines) + "\n"
+
+
+def _latex_cell(cell: Cell) -> str:
+    text = rf"\textbf{{{latex(cell.text)}}}" if cell.bold else latex(cell.text)
+    return rf"{text} {{\scriptsize {latex(cell.detail)}}}" if cell.detail else text
