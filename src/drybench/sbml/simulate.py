@@ -11,9 +11,8 @@ import roadrunner
 
 from drybench.sbml.read import SbmlError
 from drybench.sbml.template import Template, read_template
-from drybench.sbml.time_course import TimeCourse
+from drybench.sbml.time_course import TIME, TimeCourse
 
-TIME = "Time"
 _KEPT_MODELS = 16
 _KEPT_CHARS = 4_000_000
 

@@ -5,8 +5,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from drybench.sbml.read import SbmlError, safe_xml
+from drybench.sbml.xml_text import SbmlError, safe_xml
 
+TIME = "Time"
+"""The name of the last column of every simulation."""
 MAX_STEPS = 1_000_000
 
 
@@ -61,7 +63,9 @@ def read_sedml(text: str) -> TimeCourse:
     if not courses:
         return TimeCourse()
     course = max(courses, key=lambda course: _number(course, "outputEndTime"))
-    steps = "numberOfSteps" if "numberOfSteps" in course.attrib else "numberOfPoints"  # The older name counts steps too.
+    steps = (
+        "numberOfSteps" if "numberOfSteps" in course.attrib else "numberOfPoints"
+    )  # The older name counts steps too.
     return TimeCourse(
         start=_number(course, "initialTime"),
         output_start=_number(course, "outputStartTime"),

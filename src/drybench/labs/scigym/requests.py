@@ -1,0 +1,55 @@
+"""An agent's request, checked against the brief alone, so that no message can tell of the truth."""
+
+import sys
+from dataclasses import dataclass, field
+from typing import Any
+
+from drybench.errors import ExperimentError, unknown_name
+from drybench.labs.contract import Request
+from drybench.labs.scigym.public import Brief, Species
+
+
+@dataclass(frozen=True)
+class Intervention:
+    initial: dict[str, float] = field(default_factory=dict)
+    knockouts: frozenset[str] = frozenset()
+
+
+def read_request(request: Request, brief: Brief) -> Intervention:
+    action = request.get("action")
+    if action not in brief.actions:
+        raise ExperimentError(f'"action" must be one of: {", ".join(brief.actions)}')
+    # Changes that were put beside "meta_data", not in it, would otherwise pass for having been made.
+    if request.get("meta_data") is None and action != "observe":
+        raise ExperimentError(f'{action} needs "meta_data", an object whose keys are species ids')
+    given = request.get("meta_data")
+    if action == "observe":
+        if given:
+            raise ExperimentError('observe changes nothing, so its "meta_data" must be empty')
+        return Intervention()
+    if not isinstance(given, dict):
+        raise ExperimentError('"meta_data" must be an object whose keys are species ids')
+    by_id = {species.id: species for species in brief.species}
+    for name in given:
+        if name not in by_id:
+            raise ExperimentError(unknown_name("species", str(name)[:100], by_id))
+        if not by_id[name].observed:
+            raise ExperimentError(f"{name} is hidden, so no experiment can change it")
+    if action == "knockout_species":
+        return Intervention(knockouts=frozenset(name for name, value in given.items() if _flag(name, value)))
+    return Intervention(initial={name: _concentration(by_id[name], value) for name, value in given.items()})
+
+
+def _flag(name: str, value: Any) -> bool:
+    if not isinstance(value, bool):
+        raise ExperimentError(f"the value for {name} must be true or false")
+    return value
+
+
+def _concentration(species: Species, value: Any) -> float:
+    if not species.changeable:
+        kind = "constant" if species.constant else "boundary"
+        raise ExperimentError(f"{species.id} is a {kind} species, so its concentration cannot be changed")
+    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= sys.float_info.max:
+        raise ExperimentError(f"the concentration of {species.id} must be a finite number, 0 or more")
+    return float(value)
