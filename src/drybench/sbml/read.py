@@ -4,7 +4,9 @@ import re
 
 import libsbml
 
-from drybench.sbml.xml_text import SbmlError, safe_xml
+from drybench.sbml.xml_text import MAX_CHARS, SbmlError, safe_xml
+
+__all__ = ["MAX_CHARS", "SbmlError", "normalise", "normalised_document", "read_document"]
 
 _SHOWN_ERRORS = 3
 _UNSUPPORTED_PACKAGES = ("arrays", "distrib", "fbc", "multi", "qual", "spatial")

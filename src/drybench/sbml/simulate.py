@@ -4,6 +4,7 @@ import re
 import threading
 from collections import OrderedDict
 from collections.abc import Mapping
+from functools import lru_cache
 
 import numpy as np
 import pandas as pd
@@ -36,7 +37,13 @@ def simulate(text: str, time_course: TimeCourse, initial: Mapping[str, float] | 
 
 
 def as_table(species: tuple[str, ...], values: np.ndarray) -> pd.DataFrame:
-    return pd.DataFrame(values, columns=[*species, TIME], copy=False)
+    return pd.DataFrame(values, columns=_columns(species).view(), copy=False)
+
+
+@lru_cache(maxsize=_KEPT_MODELS)
+def _columns(species: tuple[str, ...]) -> pd.Index:
+    """Building an index of strings costs a tenth of a small model's run."""
+    return pd.Index([*species, TIME])
 
 
 def integrate(template: Template, time_course: TimeCourse, initial: Mapping[str, float] | None = None) -> np.ndarray:

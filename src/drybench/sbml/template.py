@@ -1,11 +1,21 @@
 """A model taken apart into what must be compiled and the constants that can be set afterwards."""
 
-from dataclasses import dataclass
+import re
+from dataclasses import dataclass, replace
+from functools import lru_cache
 
 import libsbml
 
 from drybench.sbml.network import ordered_species
-from drybench.sbml.read import normalised_document
+from drybench.sbml.read import SbmlError, normalised_document
+
+_LONGEST_KEPT_TEXT = 2_000_000
+_FIRST_MARK = 7_310_000_000.5
+# Only numbers that Python and libSBML are sure to read alike.
+_CONSTANT = re.compile(
+    r"""(<(?:parameter|localParameter|species)\s[^<>]*?\b(?:value|initialAmount|initialConcentration)=")"""
+    r"""(-?[0-9]{1,30}(?:\.[0-9]{0,30})?(?:[eE][-+]?[0-9]{1,2})?)(?=")"""
+)
 
 
 @dataclass(frozen=True)
@@ -21,7 +31,36 @@ class Template:
 
 
 def read_template(text: str) -> Template:
+    """A text that differs from a recent one only in its constants is not parsed again."""
+    if isinstance(text, str) and len(text) <= _LONGEST_KEPT_TEXT and "initialAssignment" not in text:
+        parts = _CONSTANT.split(text)
+        marks = [_FIRST_MARK + index for index in range(len(parts) // 3)]
+        values = {mark: _as_written(float(number)) for mark, number in zip(marks, parts[2::3], strict=True)}
+        parts[2::3] = map(str, marks)
+        if marked := _marked_template("".join(parts), len(marks)):
+            return replace(
+                marked,
+                parameters=_filled(marked.parameters, values),
+                amounts=_filled(marked.amounts, values),
+                concentrations=_filled(marked.concentrations, values),
+            )
     return take_apart(normalised_document(text))
+
+
+@lru_cache(maxsize=16)
+def _marked_template(text: str, marks: int) -> Template | None:
+    """The template of a text whose constants are marks, if libSBML finds each mark as exactly one constant."""
+    try:
+        template = take_apart(normalised_document(text))
+    except SbmlError:
+        return None  # The message should quote the real text.
+    constants = [*template.parameters.values(), *template.amounts.values(), *template.concentrations.values()]
+    found = sorted(value - _FIRST_MARK for value in constants if 0 <= value - _FIRST_MARK < marks)
+    return template if found == list(range(marks)) else None
+
+
+def _filled(constants: dict[str, float], values: dict[float, float]) -> dict[str, float]:
+    return {name: values.get(mark, mark) for name, mark in constants.items()}
 
 
 def take_apart(document: libsbml.SBMLDocument) -> Template:
