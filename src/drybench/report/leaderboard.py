@@ -66,6 +66,10 @@ class Leaderboard:
         rows = of_benchmark(table, self.name)
         return rows if self.tier is None else rows[rows["task"].isin(self.tasks)]
 
+    def labelled(self, data: pd.DataFrame) -> pd.DataFrame:
+        """With the benchmark as its first column."""
+        return data.assign(benchmark=self.name)[["benchmark", *data.columns.drop("benchmark", errors="ignore")]]
+
     def metric(self, name: str) -> Metric:
         return next(metric for metric in self.metrics if metric.name == name)
 
@@ -114,6 +118,9 @@ class Leaderboard:
             return None
         return 1 + sum(other.complete and _merit(other, self.headline[0]) > merit for other in self.rows)
 
+    def ranked(self) -> list[Row]:
+        return sorted(self.rows, key=lambda row: self.rank(row) or math.inf)
+
     def caveats(self) -> list[str]:
         """What a reader must know before comparing the rows."""
         notes = [
@@ -125,6 +132,10 @@ class Leaderboard:
         if mixed := mixed_versions(self.episodes["versions"], self.results.run["versions"]):
             listed = "; ".join(f"{name} {', '.join(versions)}" for name, versions in mixed.items())
             notes.append(f"Mixed versions: these episodes ran or were scored under {listed}.")
+        return notes
+
+    def quotations(self) -> list[str]:
+        notes = []
         quoted = defaultdict(list)
         for row in self.published:
             quoted[row.source, row.caveat].append(row.agent)
@@ -146,6 +157,7 @@ class Leaderboard:
         ]
         outcomes = [f"Outcomes of {row.agent}: {describe(row.outcomes)}." for row in rows if row.outcomes]
         notes = [f"{INTERVAL_NOTE} Bold: the best complete row.", *outcomes, *self.caveats()]
+        notes += self.quotations() if any(row.kind == "quoted" for row in rows) else []
         data = pd.DataFrame([self._record(row, metrics) for row in rows])
         data = data.astype({name: "Int64" for name in ("finished", "planned") if name in data})
         return Table(title or self.title, ["Agent", *map(heading, metrics), "Finished"], cells, data, notes)

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import Field
+from pydantic import Field, PositiveInt
 
 from drybench.settings import Settings
 
@@ -14,5 +14,11 @@ class ReportSettings(Settings):
     figure_dpi: int = Field(default=200, ge=50, le=1200)
     episode_pages: bool = True
     """Whether to build a page for each episode. Without them the report is its first page alone."""
-    plot_points: int = Field(default=100, ge=10, le=5000)
+    plot_points: int = Field(default=300, ge=10, le=5000)
     """The most points that a curve keeps on an episode's page."""
+    time_simulations: bool = False
+    """Whether Figure S2 also times one simulation of every system on this machine."""
+    match_agent: str | None = None
+    """The agent that others must match in a sweep over budget. By default `autoscilab`, or else the best agent."""
+    match_budget: PositiveInt | None = None
+    """The budget at which its score is the target. By default the middle one of those that it ran at."""

@@ -39,9 +39,10 @@ def estimate(values: ArrayLike, bounds: Bounds) -> Estimate:
     mean = float(sample.mean())
     if sample.size == 1:
         return Estimate(mean, min(bounds[0], mean), max(bounds[1], mean))
-    spread = np.ptp(sample) or max(abs(mean), 1.0)
-    low = bounds[0] if math.isfinite(bounds[0]) else sample.min() - 2 * spread
-    high = bounds[1] if math.isfinite(bounds[1]) else sample.max() + 2 * spread
+    # Where there is no bound, the extra task lies beyond the sample: the fewer the tasks, the further.
+    beyond = (np.ptp(sample) or max(abs(mean), 1.0)) * (0.5 + 30 / sample.size)
+    low = bounds[0] if math.isfinite(bounds[0]) else sample.min() - beyond
+    high = bounds[1] if math.isfinite(bounds[1]) else sample.max() + beyond
     return _between(mean, _MeanWith(sample, low), _MeanWith(sample, high))
 
 
