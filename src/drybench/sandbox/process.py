@@ -16,6 +16,7 @@ from drybench.errors import Unfinished
 from drybench.sandbox.launch import Template
 from drybench.sandbox.wire import HEADER, PID, REPORT, read_exactly
 
+NONSENSE = "it sent a reply that makes no sense"
 _TICK_SECONDS = 0.2
 _OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
@@ -59,13 +60,17 @@ class Group:
             if pid > 0 and os.getpgid(pid) == self.id:
                 self._reports.sendall(PID.pack(pid))
                 return Process(self, pid, channel)
-        raise Stopped("it sent a reply that makes no sense")
+        raise Stopped(NONSENSE)
 
     def exit_code(self, pid: int) -> int | None:
         """None while the process lives. One whose template was killed counts as killed."""
         while not self._gone and _ready({self.fileno(): select.POLLIN}, 0):
             self._read_report()
         return self._exit_codes.get(pid, -signal.SIGKILL if self._gone else None)
+
+    def await_exit(self, pid: int) -> None:
+        while self.exit_code(pid) is None:
+            self._read_report()
 
     def _read_report(self) -> None:
         try:

@@ -12,7 +12,7 @@ MAX_TOTAL_MB = 256
 MAX_FILES = 4096
 
 
-def is_overfull(folder: Path, pid: int) -> bool:
+def is_overfull(folder: Path, pid: int | None = None) -> bool:
     """Whether the folder, with the deleted files that the process holds open, is past its limits."""
     total = 0
     try:
@@ -25,7 +25,19 @@ def is_overfull(folder: Path, pid: int) -> bool:
     return False
 
 
-def _sizes(folder: Path, pid: int) -> Iterator[int]:
+def empty_if_overfull(folder: Path) -> bool:
+    """The folder itself stays, as a stand-by's right to write is tied to it."""
+    if not is_overfull(folder):
+        return False
+    for entry in folder.iterdir():
+        if entry.is_dir() and not entry.is_symlink():
+            remove_folder(entry)
+        else:
+            entry.unlink()
+    return True
+
+
+def _sizes(folder: Path, pid: int | None) -> Iterator[int]:
     pending = [str(folder)]
     while pending:
         with suppress(FileNotFoundError, NotADirectoryError), os.scandir(pending.pop()) as entries:
@@ -33,6 +45,8 @@ def _sizes(folder: Path, pid: int) -> Iterator[int]:
                 yield entry.stat(follow_symlinks=False).st_size
                 if entry.is_dir(follow_symlinks=False):
                     pending.append(entry.path)
+    if pid is None:
+        return
     with suppress(OSError), os.scandir(f"/proc/{pid}/fd") as entries:
         for entry in entries:
             if entry.stat().st_nlink == 0 and os.readlink(entry).startswith(str(folder)):  # noqa: PTH115
