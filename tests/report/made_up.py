@@ -76,6 +76,7 @@ class MadeUp:
         self.folder = folder
         self.benchmarks, self.agents, self.tasks = {}, {}, {}
         self.episodes, self.scores, self.floors = [], [], []
+        self.extra = {}
 
     def benchmark(self, name="lines", tasks=12, lab=LINES, sweep=None, floor=None, info=lambda index: {}, **protocol):
         ids = [f"t{index}" for index in range(tasks)] if isinstance(tasks, int) else tasks
@@ -87,9 +88,10 @@ class MadeUp:
         self.floors += [(name, "do-nothing", task, 0, *score) for task in ids for score in (floor or worst).items()]
         return self
 
-    def agent(self, name, method="chat", entry=None, sweep=None, **settings):
-        self.agents[name] = {"method": method, "settings": settings, "models": {}, "entry": entry or name}
+    def agent(self, name, method="chat", entry=None, sweep=None, model=None, **settings):
+        self.agents[name] = {"method": method, "settings": settings, "entry": entry or name}
         self.agents[name]["sweep"] = sweep
+        self.agents[name]["models"] = {"main": {"name": model}} if model else {}
         return self
 
     def play(self, agent, scores, benchmark="lines", repeat=0, **columns):
@@ -119,10 +121,11 @@ class MadeUp:
 
     def write(self):
         tables = self.folder / "tables"
-        run = {"config": {"confinement": "none"}, "versions": VERSIONS, "imports": {}}
+        run = {"config": {"confinement": "off", "extra_scores": list(self.extra)}, "versions": VERSIONS, "imports": {}}
         write_json(tables / "run.json", run | {"benchmarks": self.benchmarks, "agents": self.agents})
         pd.DataFrame(self.episodes).to_parquet(tables / "episodes.parquet")
-        for name, rows in (("scores", self.scores), ("floors", self.floors)):
+        extra = {f"scores-{group}": rows for group, rows in self.extra.items()}
+        for name, rows in {"scores": self.scores, "floors": self.floors, **extra}.items():
             pd.DataFrame(rows, columns=[*EPISODE, "metric", "value"]).to_parquet(tables / f"{name}.parquet")
         write_summary(Results(self.folder))
         return Results(self.folder)

@@ -66,6 +66,12 @@ class Leaderboard:
         rows = of_benchmark(table, self.name)
         return rows if self.tier is None else rows[rows["task"].isin(self.tasks)]
 
+    def extra_scores(self, group: str) -> pd.DataFrame | None:
+        """None unless the config asks for the group."""
+        if group not in self.results.run["config"].get("extra_scores", ()):
+            return None
+        return self.own(self.results.table(f"scores-{group}"))
+
     def labelled(self, data: pd.DataFrame) -> pd.DataFrame:
         """With the benchmark as its first column."""
         return data.assign(benchmark=self.name)[["benchmark", *data.columns.drop("benchmark", errors="ignore")]]
@@ -135,13 +141,15 @@ class Leaderboard:
         return notes
 
     def quotations(self) -> list[str]:
-        notes = []
-        quoted = defaultdict(list)
+        """Where the published rows come from, and each distinct caveat once."""
+        quoted: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
         for row in self.published:
-            quoted[row.source, row.caveat].append(row.agent)
-        for (source, caveat), agents in quoted.items():
-            which = f" ({', '.join(agents)})" if len(quoted) > 1 else ""
-            notes.append(f"Quoted from {source}{which}, not measured here. {caveat}")
+            quoted[row.caveat][row.source].append(row.agent)
+        notes = []
+        for caveat, sources in quoted.items():
+            named = len(quoted) > 1 or len(sources) > 1
+            listed = [f"{source} ({', '.join(agents)})" if named else source for source, agents in sources.items()]
+            notes.append(f"Quoted from {' and '.join(listed)}, not measured here. {caveat}")
         return notes
 
     def table(self, metrics: Sequence[Metric] = (), title: str = "") -> Table:

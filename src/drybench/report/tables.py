@@ -11,7 +11,6 @@ from drybench.labs.contract import Metric
 from drybench.report.statistics import Estimate
 from drybench.report.text import MISSING, latex, markdown, number, write_csv
 
-SUFFIXES = ("md", "tex", "csv")
 _ROWS_ON_A_PAGE = 40
 
 
@@ -44,16 +43,21 @@ def estimate_cell(value: Estimate, bold: bool = False, signed: bool = False) -> 
     return Cell(number(value.mean, signed=signed), "" if low == MISSING else f"[{low}, {high}]", bold)
 
 
-def write_tables(folder: Path, name: str, tables: Sequence[Table], data: pd.DataFrame | None = None) -> None:
+def write_tables(folder: Path, name: str, tables: Sequence[Table], data: pd.DataFrame | None = None) -> list[Path]:
     """One file per format, with a section per table. The CSV holds `data`, by default that of all the tables."""
     write_text(folder / f"{name}.md", "\n".join(map(to_markdown, tables)))
     write_text(folder / f"{name}.tex", "\n".join([_PACKAGES, *map(to_latex, tables)]))
     write_csv(joined_data(tables) if data is None else data, folder / f"{name}.csv")
+    return _files(folder, name)
 
 
 def remove_tables(folder: Path, name: str) -> None:
-    for suffix in SUFFIXES:
-        (folder / f"{name}.{suffix}").unlink(missing_ok=True)
+    for path in _files(folder, name):
+        path.unlink(missing_ok=True)
+
+
+def _files(folder: Path, name: str) -> list[Path]:
+    return [folder / f"{name}.{suffix}" for suffix in ("md", "tex", "csv")]
 
 
 def joined_data(tables: Sequence[Table]) -> pd.DataFrame:
