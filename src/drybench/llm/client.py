@@ -1,0 +1,263 @@
+"""A model that hundreds of threads can call: capped, recorded, and retried within bounds."""
+
+import logging
+import random
+import re
+import threading
+import time
+from collections import OrderedDict
+from dataclasses import dataclass
+
+from drybench.errors import Unfinished
+from drybench.hashing import digest
+from drybench.llm.answers import Answer, Redactor, Transport, split_thoughts
+from drybench.llm.faults import Fault
+from drybench.llm.prices import Tariff, Usage, input_bound
+from drybench.llm.settings import ModelSettings
+from drybench.llm.spending import Lane, Ledger
+from drybench.llm.types import CallLog, Message, Reply
+
+_LONGEST_BACK_OFF_S = 60
+_LONGEST_RECONNECT_WAIT_S = 8
+_PROBE_TOKENS = 256
+_REMEMBERED_CONVERSATIONS = 10_000
+
+logger = logging.getLogger(__name__)
+
+
+def preflight(settings: ModelSettings) -> None:
+    """Raise `UserError` for what would fail every call, without making one."""
+    settings.api_key()
+    _tariff(settings)
+    if settings.provider == "python":
+        _transport(settings, None)
+
+
+def _tariff(settings: ModelSettings) -> Tariff | None:
+    return None if settings.provider == "python" and settings.price is None else Tariff(settings)
+
+
+def _transport(settings: ModelSettings, key: str | None) -> Transport:
+    if settings.provider == "python":
+        from drybench.llm.scigym import ClassTransport
+
+        return ClassTransport(settings, key)
+    if settings.provider == "anthropic":
+        from drybench.llm.anthropic_messages import AnthropicMessages
+
+        return AnthropicMessages(settings, key)
+    from drybench.llm.openai_chat import OpenAIChat
+
+    return OpenAIChat(settings, key)
+
+
+@dataclass
+class _Call:
+    """One `complete`, and what is left of its retries."""
+
+    messages: list[Message]
+    log: CallLog
+    priority: float
+    expected_model: str | None
+    output_limit: int
+    highest_output_limit: int
+    refusals_left: int
+    max_attempts: int
+    failures: int = 0
+
+
+class _NoLog:
+    def attempt(self, *_: object, **__: object) -> None:
+        pass
+
+    failure = reply = attempt
+
+
+class Client:
+    def __init__(self, settings: ModelSettings, ledger: Ledger) -> None:
+        self.settings = settings
+        key = settings.api_key()
+        self._ledger = ledger
+        self._lane = Lane(digest([settings.provider, settings.name, settings.base_url])[:8], settings.concurrency)
+        self._tariff = _tariff(settings)
+        self._transport = _transport(settings, key)
+        self._redact = Redactor(key, settings.base_url)
+        self._lock = threading.Lock()
+        self._stopping = threading.Event()
+        self._first_model: str | None = None
+        self._unanswered: list[float] = []
+        self._input_tokens: OrderedDict[int, int] = OrderedDict()
+        self._warned_of_truncation = False
+
+    @property
+    def stopped(self) -> str | None:
+        """Why this model takes no more calls, if so."""
+        return self._lane.stopped
+
+    def stop(self, reason: str) -> None:
+        """Make every waiting and later call raise `Unfinished`. Calls in flight are paid for, and end as usual."""
+        self._ledger.stop(self._lane, reason)
+        self._stopping.set()
+
+    def complete(
+        self, messages: list[Message], log: CallLog, priority: float = 0, expected_model: str | None = None
+    ) -> Reply:
+        """The next reply of a conversation. Raises `Unfinished` if the infrastructure cannot give one."""
+        settings = self.settings
+        limits = settings.max_output_tokens, settings.raise_output_limit_to or 0
+        retries = settings.retry_refusals, settings.max_attempts
+        return self._run(_Call(messages, log, priority, expected_model, *limits, *retries))
+
+    def probe(self) -> Reply:
+        """One tiny call, which the ledger counts."""
+        thinking = self.settings.thinking if isinstance(self.settings.thinking, int) else 0
+        limit = min(self.settings.max_output_tokens, thinking + _PROBE_TOKENS)
+        messages = [Message(role="user", content="Reply with the word OK.")]
+        attempts = min(self.settings.max_attempts, 2)
+        return self._run(_Call(messages, _NoLog(), 0, None, limit, 0, refusals_left=0, max_attempts=attempts))
+
+    def _run(self, call: _Call) -> Reply:
+        while True:
+            try:
+                if reply := self._request(call):
+                    return reply
+            except Fault as fault:
+                self._wait_to_retry(call, fault)
+
+    def _request(self, call: _Call) -> Reply | None:
+        """One request, from reservation to settlement. None if the settings ask for another."""
+        tokens = input_bound(call.messages)
+        worst = self._tariff.worst_case(tokens, call.output_limit) if self._tariff else None
+        reservation = self._ledger.reserve(self._lane, worst or 0, call.priority)
+        cost: float | None = 0.0
+        rate_limited = False
+        try:
+            if self.stopped:
+                raise Unfinished(self.stopped)
+            call.log.attempt(worst, tokens + call.output_limit)
+            cost = worst
+            try:
+                reply = self._to_reply(self._send(call), worst)
+            except Fault as fault:
+                cost, rate_limited = worst if fault.billed else 0.0, fault.kind == "rate_limit"
+                call.log.failure(fault.message, cost)
+                raise
+            cost = worst if reply.cost_usd is None else reply.cost_usd
+            return self._keep_or_discard(call, reply, worst)
+        finally:
+            self._ledger.settle(reservation, cost or 0, rate_limited)
+
+    def _send(self, call: _Call) -> Answer:
+        try:
+            answer = self._transport.send(call.messages, call.output_limit)
+        except Fault as fault:
+            fault.message = self._redact.error(fault.message)
+            self._note(fault, call)
+            if fault.kind != "context_full" and fault.kind != "refused":
+                raise
+            return Answer(
+                ending=fault.kind, usage=None if fault.billed else Usage(0, 0), details={"error": fault.message}
+            )
+        self._unanswered = []
+        if answer.usage and self._input_stopped_growing(call.messages, answer.usage.input):
+            answer.details["input_truncated"] = True
+        return answer
+
+    def _note(self, fault: Fault, call: _Call) -> None:
+        """Stop the model if no call can succeed, before this call's slot goes to the next."""
+        settings = self.settings
+        window = re.search(r"maximum context length is (\d+)", fault.message)
+        if fault.kind == "context_full" and window and int(window[1]) <= call.output_limit:
+            fault.kind = "stop_model"
+            fault.message = f"lower max_output_tokens, which alone fills the model's window ({fault.message})"
+        if fault.retry_after_s > settings.max_retry_wait_s:
+            fault.kind = "stop_model"
+            fault.message = f"the provider asks to wait {fault.retry_after_s:.0f} s ({fault.message})"
+        with self._lock:
+            times = self._unanswered = [*self._unanswered, time.monotonic()] if fault.kind == "unreachable" else []
+        for_too_long = len(times) >= 3 and times[-1] - times[0] >= settings.unreachable_s
+        if for_too_long or len(times) >= call.failures + 1 == call.max_attempts:
+            fault.kind = "stop_model"
+            fault.message = f"the server cannot be reached; check base_url and the proxy variables: {fault.message}"
+        if fault.kind == "stop_model":
+            self.stop(f"model '{settings.name}' is stopped: {fault.message}")
+
+    def _wait_to_retry(self, call: _Call, fault: Fault) -> None:
+        call.failures += 1
+        if fault.kind in ("stop_model", "stop_episode"):
+            raise Unfinished(self.stopped or fault.message) from None
+        if call.failures >= call.max_attempts:
+            raise Unfinished(f"no reply after {call.failures} attempts; the last: {fault.message}") from None
+        longest = _LONGEST_RECONNECT_WAIT_S if fault.kind == "unreachable" else _LONGEST_BACK_OFF_S
+        back_off = min(self.settings.retry_wait_s * 2 ** min(call.failures - 1, 30), longest)
+        back_off = min(back_off, self.settings.max_retry_wait_s) * random.uniform(0.5, 1)
+        self._stopping.wait(max(back_off, fault.retry_after_s * random.uniform(1, 1.1)))
+
+    def _to_reply(self, answer: Answer, worst: float | None) -> Reply:
+        thought, text = split_thoughts(answer.text)
+        reasoning = "\n\n".join(filter(None, [answer.reasoning, thought]))
+        details = answer.details | {"price": self._tariff and self._tariff.source}
+        if self.settings.answer_from_reasoning and reasoning and not text.strip():
+            text, details["answer_from_reasoning"] = reasoning, True
+        cost = None
+        if self._tariff and answer.usage:
+            cost = self._tariff.cost(answer.usage)
+        elif worst == 0 or self.settings.provider != "python":
+            cost, details["cost_is_worst_case"] = worst, True
+        usage, redact = answer.usage or Usage(0, 0), self._redact
+        return Reply(
+            text=redact.reply(text),
+            ending=answer.ending,
+            reasoning=redact.reply(reasoning),
+            model=redact.reply(str(answer.model)) if answer.model else None,
+            input_tokens=usage.input,
+            output_tokens=usage.output,
+            cost_usd=cost,
+            details=redact.details(details),
+        )
+
+    def _keep_or_discard(self, call: _Call, reply: Reply, worst: float | None) -> Reply | None:
+        if worst and reply.cost_usd and reply.cost_usd > worst:
+            self.stop(
+                f"model '{self.settings.name}' is stopped: a call cost more than its worst case, so the cap cannot "
+                "be kept. Check its price, or set output_limit_parameter: max_tokens if the server ignores the limit"
+            )
+        if reason := self._reason_to_discard(call, reply):
+            call.log.failure(reason, reply.cost_usd, reply.input_tokens, reply.output_tokens)
+            return None
+        call.log.reply(reply)
+        return reply
+
+    def _reason_to_discard(self, call: _Call, reply: Reply) -> str | None:
+        with self._lock:
+            self._first_model = self._first_model or call.expected_model or reply.model
+        for expected in (call.expected_model, self._first_model):
+            if reply.model and expected and reply.model != expected:
+                reason = f"replies now come from '{reply.model}', not from '{expected}' as before"
+                self.stop(f"model '{self.settings.name}' is stopped: {reason}")
+                return reason
+        if reply.ending == "refused" and call.refusals_left:
+            call.refusals_left -= 1
+            return "refused; asking again (retry_refusals)"
+        if reply.ending == "length" and call.output_limit < call.highest_output_limit:
+            call.output_limit = min(2 * call.output_limit, call.highest_output_limit)
+            return f"cut short; asking again for up to {call.output_limit} tokens (raise_output_limit_to)"
+        return None
+
+    def _input_stopped_growing(self, messages: list[Message], tokens: int) -> bool:
+        """Ollama drops the start of a long conversation without a word. Only the count of input tokens shows it."""
+        contents = tuple(message["content"] for message in messages)
+        with self._lock:
+            truncated = tokens <= self._input_tokens.get(hash(contents[:-2]), 0)
+            self._input_tokens[hash(contents)] = tokens
+            if len(self._input_tokens) > _REMEMBERED_CONVERSATIONS:
+                self._input_tokens.popitem(last=False)
+            if truncated and not self._warned_of_truncation:
+                self._warned_of_truncation = True
+                logger.warning(
+                    "model '%s' counts %d input tokens, no more than a turn before: its server may be dropping "
+                    "history. Raise the context window on the server (Ollama: OLLAMA_CONTEXT_LENGTH).",
+                    self.settings.name,
+                    tokens,
+                )
+        return truncated
