@@ -28,10 +28,6 @@ class Conversation(Protocol):
     def say(self, text: str) -> Reply:
         """Send a message after all earlier ones. On resume, the recorded message and its reply stand."""
 
-    @property
-    def replaying(self) -> bool:
-        """Whether the next reply is already recorded."""
-
 
 class Model(Protocol):
     """A language model whose calls are journalled, capped and safe to make in parallel."""

@@ -1,13 +1,12 @@
-"""Prompt templates, which a user's folder can replace file by file."""
+"""The setting through which a user replaces a method's prompt templates."""
 
-from functools import cache
 from pathlib import Path
 from typing import Any
 
 import jinja2
-from pydantic import DirectoryPath
+from pydantic import DirectoryPath, field_validator
 
-from drybench.hashing import digest
+from drybench.labs.templates import templates_hash
 from drybench.settings import Settings
 
 
@@ -17,33 +16,18 @@ class PromptSettings(Settings):
     prompts: DirectoryPath | None = None
     """A folder whose templates replace ours of the same name. Its content is part of the episode's key."""
 
+    @field_validator("prompts")
+    @classmethod
+    def _holds_templates(cls, folder: Path | None) -> Path | None:
+        paths = sorted(folder.glob("*.md.j2")) if folder else []
+        if folder and not paths:
+            raise ValueError(f"{folder} holds no templates (*.md.j2)")
+        for path in paths:
+            try:
+                jinja2.Environment().parse(path.read_text(encoding="utf-8-sig"))
+            except jinja2.TemplateSyntaxError as error:
+                raise ValueError(f"{path}, line {error.lineno}: {error.message}") from None
+        return folder
+
     def identity(self) -> dict[str, Any]:
-        return super().identity() | ({"prompts": prompts_hash(self.prompts)} if self.prompts else {})
-
-
-class Prompts:
-    """Templates from the first of some folders that has them. An undefined variable is an error."""
-
-    def __init__(self, *folders: Path | None, **shared: Any) -> None:
-        self._environment = _environment(folders)
-        self._shared = shared
-
-    def render(self, name: str, **values: Any) -> str:
-        return self._environment.get_template(f"{name}.md.j2").render(self._shared | values).strip()
-
-
-def prompts_hash(*folders: Path | None) -> str:
-    """A hash of the templates that `Prompts` would use."""
-    files = {path.name: path for folder in reversed(folders) if folder for path in folder.glob("*.md.j2")}
-    return digest({name: path.read_text(encoding="utf-8-sig") for name, path in files.items()})
-
-
-@cache
-def _environment(folders: tuple[Path | None, ...]) -> jinja2.Environment:
-    return jinja2.Environment(
-        loader=jinja2.FileSystemLoader([folder for folder in folders if folder], encoding="utf-8-sig"),
-        undefined=jinja2.StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        auto_reload=False,
-    )
+        return super().identity() | ({"prompts": templates_hash(self.prompts)} if self.prompts else {})

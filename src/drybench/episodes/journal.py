@@ -5,7 +5,7 @@ import json
 import os
 import threading
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Self
 
@@ -32,7 +32,8 @@ class Totals:
     refused_replies: int = 0
     cut_replies: int = 0
     empty_replies: int = 0
-    model: str | None = None
+    models: dict[str, str] = field(default_factory=dict)
+    """The name that the replies carried, by role."""
 
     @classmethod
     def of(cls, events: Iterable[Event]) -> Self:
@@ -60,7 +61,8 @@ class Totals:
         self.output_tokens += event["output_tokens"]
         if event["event"] == "reply":
             self.calls += 1
-            self.model = event["model"] or self.model
+            if event["model"]:
+                self.models[event["role"]] = event["model"]
             self.refused_replies += event["ending"] == "refused"
             self.cut_replies += event["ending"] == "length"
             self.empty_replies += event["ending"] == "stop" and not event["text"].strip()
@@ -71,7 +73,7 @@ class Totals:
 
 def _close_attempt(open_attempts: list[Event], outcome: Event) -> None:
     for position in reversed(range(len(open_attempts))):
-        if all(open_attempts[position][field] == outcome[field] for field in ("conversation", "turn")):
+        if all(open_attempts[position][name] == outcome[name] for name in ("conversation", "turn")):
             del open_attempts[position]
             return
 
@@ -87,10 +89,25 @@ def read_events(path: Path) -> list[Event]:
 
 def read_end(path: Path) -> Event | None:
     """The last event if it is an `end`, without reading the rest."""
-    with path.open("rb") as file:
-        file.seek(max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES))
-        event = _parse(file.read().rstrip().rpartition(b"\n")[2])
+    event = _line_from_end(path, 1)
     return event if event and event["event"] == "end" else None
+
+
+def read_submission(path: Path) -> str | None:
+    """What a finished episode handed in. It stands just before the `end`."""
+    event = _line_from_end(path, 2)
+    return event["text"] if event and event["event"] == "submission" else None
+
+
+def _line_from_end(path: Path, position: int) -> Event | None:
+    with path.open("rb", buffering=0) as file:
+        size, length = file.seek(0, os.SEEK_END), _TAIL_BYTES
+        while True:
+            file.seek(max(0, size - length))
+            lines = file.read().rstrip().rsplit(b"\n", position)
+            if len(lines) > position or length >= size:
+                return _parse(lines[-position]) if len(lines) >= position else None
+            length *= 8
 
 
 def _parse(line: bytes) -> Event | None:
@@ -107,7 +124,7 @@ class Journal:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._lock = threading.Lock()
-        self._torn = path.exists() and not path.read_bytes().endswith(b"\n")
+        self._torn = path.exists() and path.read_bytes()[-1:] not in (b"", b"\n")
 
     def append(self, event: str, *, durable: bool = False, **fields: Any) -> Event:
         """Write an event. `durable` also waits for the disk, so that a paid reply outlasts a power cut."""

@@ -2,13 +2,11 @@
 
 import os
 import uuid
-from collections import defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
 from drybench.episodes.journal import FINISHED, Event, read_end
-from drybench.files import read_json, write_json
-from drybench.labs.contract import Task
 
 
 @dataclass(frozen=True)
@@ -39,28 +37,26 @@ class Store:
     def find(self, key: str) -> Stored | None:
         return self.find_all([key]).get(key)
 
-    def find_all(self, keys: list[str]) -> dict[str, Stored]:
+    def find_all(self, keys: Iterable[str]) -> dict[str, Stored]:
         """The journal that stands for each key that has one: a finished one, or else the longest."""
+        return {key: _best([Stored(p, read_end(p)) for p in paths]) for key, paths in self.paths(keys).items()}
+
+    def paths(self, keys: Iterable[str]) -> dict[str, list[Path]]:
         wanted = set(keys)
-        found: dict[str, list[Stored]] = defaultdict(list)
-        for folder in {self.root / prefix for prefix in {key[:2] for key in keys}}:
+        found: dict[str, list[Path]] = {}
+        for folder in (self.root / prefix for prefix in {key[:2] for key in wanted}):
             for name in sorted(os.listdir(folder)) if folder.is_dir() else ():  # noqa: PTH208
                 key = name.partition(".")[0]
                 if key in wanted and name.endswith(".jsonl"):
-                    path = folder / name
-                    found[key].append(Stored(path, read_end(path)))
-        return {key: copies[0] if len(copies) == 1 else _best(copies) for key, copies in found.items()}
+                    found.setdefault(key, []).append(folder / name)
+        return found
 
-    def save_task(self, task: Task) -> None:
-        path = self._task_path(task.hash)
-        if not path.exists():
-            write_json(path, {"id": task.id, "content": task.content, "info": task.info})
-
-    def load_task(self, task_hash: str) -> Task:
-        return Task(**read_json(self._task_path(task_hash)))
-
-    def _task_path(self, task_hash: str) -> Path:
+    def task_path(self, task_hash: str) -> Path:
         return self.root / "tasks" / f"{task_hash}.json"
+
+    @property
+    def spending(self) -> Path:
+        return self.root / "spending"
 
 
 def _best(copies: list[Stored]) -> Stored:

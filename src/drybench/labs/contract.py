@@ -86,7 +86,7 @@ class Protocol(Settings):
 
     @property
     def extra_turns(self) -> int:
-        """Turns past `max_iterations` in which a conversing agent is asked to submit but may still act."""
+        """Turns past `max_iterations` in which a conversing agent may still act, each with one more experiment."""
         return 0
 
 
@@ -139,6 +139,8 @@ class Lab(ABC):
     """If set, a conversing agent may submit Python code that leaves the submission in this variable."""
     id_column: ClassVar[str | None] = None
     """A second name for the `task` column of the task file, for other programs that read it."""
+    runs_code: ClassVar[bool] = False
+    """Whether submissions are Python, so that the sandbox's self-test must pass before any episode."""
     native: ClassVar[bool] = False
     """Whether `brief`, `experiment` and `check` call code that may hang, and so must run in a killable worker."""
 

@@ -12,8 +12,8 @@ from drybench.errors import ExperimentError
 from drybench.labs.bench import Bench
 from drybench.labs.contract import Request
 
-Recorder = Callable[[Request, Callable[[int], pd.DataFrame]], pd.DataFrame]
-"""Wraps each experiment: takes the request and a function that runs it, given its number in the episode."""
+Recorder = Callable[[Request, int, Callable[[int], pd.DataFrame]], pd.DataFrame]
+"""Wraps each experiment: takes the request, its cost and a function that runs it, given its number in the episode."""
 
 
 class OpenLab:
@@ -44,7 +44,7 @@ class OpenLab:
             cost = self._bench.lab.cost(request)
             if cost > self.remaining:
                 raise ExperimentError(f"over budget: this costs {cost}, and {self.remaining} of {self.budget} remain")
-            observation = self._record(request, lambda number: observe(self._bench, self._seed, number, request))
+            observation = self._record(request, cost, lambda number: observe(self._bench, self._seed, number, request))
             self.spent += cost
         return observation
 
@@ -60,7 +60,7 @@ class OpenLab:
         """The valid submission that stands for no answer."""
         return self._bench.call("do_nothing")
 
-    def _count(self, request: Request, run: Callable[[int], pd.DataFrame]) -> pd.DataFrame:
+    def _count(self, request: Request, cost: int, run: Callable[[int], pd.DataFrame]) -> pd.DataFrame:
         self._requests += 1
         return run(self._requests - 1)
 
@@ -75,6 +75,6 @@ def _as_json_object(request: Any) -> Request:
     if not isinstance(request, dict):
         raise ExperimentError("an experiment must be a JSON object")
     try:
-        return json.loads(json.dumps(request, default=lambda value: value.tolist()))
+        return json.loads(json.dumps(request, allow_nan=False, default=lambda value: value.tolist()))
     except (AttributeError, TypeError, ValueError, RecursionError):
-        raise ExperimentError("an experiment may hold only numbers, text, lists and objects") from None
+        raise ExperimentError("an experiment may hold only finite numbers, text, lists and objects") from None

@@ -1,9 +1,10 @@
 """Labs by name."""
 
 from functools import cache
+from typing import Any
 
-from drybench.errors import UserError
-from drybench.labs.contract import Lab
+from drybench.errors import UserError, unknown_name
+from drybench.labs.contract import Lab, Protocol, Scoring, Source
 from drybench.plugins import resolve
 
 LABS = {
@@ -24,3 +25,21 @@ def lab_type(name: str) -> type[Lab]:
     if not (isinstance(found, type) and issubclass(found, Lab)):
         raise UserError(f"lab '{name}' is not a subclass of drybench.Lab")
     return found
+
+
+def split_settings(lab: str, given: dict[str, Any], where: str) -> tuple[Source, Protocol, Scoring]:
+    """A benchmark's keys, validated and sorted by what they determine."""
+    kind = lab_type(lab)
+    known = [*kind.source_type.model_fields, *kind.protocol_type.model_fields, *kind.scoring_type.model_fields]
+    for key in given:
+        if key not in known:
+            raise UserError(f"{where}: {unknown_name('key', key, [*known, 'lab', 'sweep'])}")
+
+    def keys_of(part: Any) -> dict[str, Any]:
+        return {key: value for key, value in given.items() if key in part.model_fields}
+
+    return (
+        kind.source_type.parse(keys_of(kind.source_type), where),
+        kind.protocol_type.parse(keys_of(kind.protocol_type), where),
+        kind.scoring_type.parse(keys_of(kind.scoring_type), where),
+    )

@@ -1,0 +1,3 @@
+from drybench.cli.main import main
+
+main()
