@@ -1,14 +1,18 @@
 """Time courses of SBML models, with compiled models kept for reuse."""
 
+import itertools
 import re
 import threading
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from functools import lru_cache
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import roadrunner
+from roadrunner import Config
 
 from drybench.sbml.read import SbmlError
 from drybench.sbml.template import Template, read_template
@@ -16,8 +20,13 @@ from drybench.sbml.time_course import TIME, TimeCourse
 
 _KEPT_MODELS = 16
 _KEPT_CHARS = 4_000_000
+# libRoadRunner's fast compiler never frees a model's machine code, 15 kB or more. After this many models a process
+# turns to the slower one, which does. That the two give the same bits is known from version 2.12 on.
+_FAST_COMPILATIONS = 10_000
+_COMPILERS_AGREE = [int(part) for part in roadrunner.__version__.split(".")[:2]] >= [2, 12]
 
 _kept: OrderedDict[tuple, roadrunner.RoadRunner] = OrderedDict()
+_compilations = itertools.count()
 _solver_lock = threading.Lock()
 
 roadrunner.Logger.disableLogging()
@@ -58,17 +67,34 @@ def integrate(template: Template, time_course: TimeCourse, initial: Mapping[str,
             if template.reusable:
                 _keep(key, runner)
             _start(runner, template, initial)
-            return _run(runner, time_course)
+            return _run(runner, time_course, len(template.species))
         except (RuntimeError, ValueError, IndexError) as error:
             raise SimulationError(_without_source_location(str(error))) from None
 
 
 def _compile(template: Template, time_course: TimeCourse) -> roadrunner.RoadRunner:
-    runner = roadrunner.RoadRunner(template.text)
+    settings = {Config.ROADRUNNER_DISABLE_PYTHON_DYNAMIC_PROPERTIES: True}  # Old versions put these on the class.
+    if next(_compilations) >= _FAST_COMPILATIONS and _COMPILERS_AGREE:
+        settings[Config.LLVM_BACKEND] = Config.MCJIT
+    with _configured(settings):
+        runner = roadrunner.RoadRunner(template.text)
     for name, value in time_course.solver:
         runner.getIntegrator().setValue(name, value)
-    runner.timeCourseSelections = [*(f"[{name}]" for name in template.species), "time"]
+    runner.timeCourseSelections = [f"[{name}]" for name in template.species] or ["time"]
     return runner
+
+
+@contextmanager
+def _configured(settings: dict[int, Any]) -> Iterator[None]:
+    """These settings are global, and the caller may use libRoadRunner too."""
+    before = {key: Config.getValue(key) for key in settings}
+    for key, value in settings.items():
+        Config.setValue(key, value)
+    try:
+        yield
+    finally:
+        for key, value in before.items():
+            Config.setValue(key, value)
 
 
 def _keep(key: tuple, runner: roadrunner.RoadRunner) -> None:
@@ -89,10 +115,14 @@ def _start(runner: roadrunner.RoadRunner, template: Template, initial: Mapping[s
     runner.resetAll()
 
 
-def _run(runner: roadrunner.RoadRunner, course: TimeCourse) -> np.ndarray:
+def _run(runner: roadrunner.RoadRunner, course: TimeCourse, species: int) -> np.ndarray:
     if course.output_start - course.start > 1e-6:
         runner.simulate(course.start, course.output_start, 2)
-    return np.array(runner.simulate(course.output_start, course.end, steps=course.steps))
+    values = np.empty((course.steps + 1, species + 1), order="F")
+    values[:, :-1] = np.asarray(runner.simulate(course.output_start, course.end, steps=course.steps))[:, :species]
+    # Not asked of the solver, which would report a species or parameter called "time" instead.
+    values[:, -1] = np.linspace(course.output_start, course.end, course.steps + 1)
+    return values
 
 
 def _without_source_location(message: str) -> str:

@@ -19,9 +19,6 @@ def read_request(request: Request, brief: Brief) -> Intervention:
     action = request.get("action")
     if action not in brief.actions:
         raise ExperimentError(f'"action" must be one of: {", ".join(brief.actions)}')
-    # Changes that were put beside "meta_data", not in it, would otherwise pass for having been made.
-    if request.get("meta_data") is None and action != "observe":
-        raise ExperimentError(f'{action} needs "meta_data", an object whose keys are species ids')
     given = request.get("meta_data")
     if action == "observe":
         if given:

@@ -16,16 +16,15 @@ _SMALLEST_SCALE = 1e-10
 
 def trajectory_scores(system: System, model: Model, values: np.ndarray, scoring: SciGymScoring) -> Scores:
     species = system.truth.species
-    scores: Scores = {"ste": 1.0, "ste_floored": 1.0, "ste_observed": 1.0}
+    hidden = bool(system.protocol.hidden_species)
+    scores: Scores = {"ste": 1.0, "ste_floored": 1.0, "ste_observed": 1.0 if hidden else None}
     if set(model.species) == set(species):
         true, predicted = system.true_values()[:, :-1], values[:, positions(model.species, species)]
-        observed = positions(species, system.observed)
         scores["ste"] = smape(true, predicted)
         scores["ste_floored"] = smape(true, predicted, scoring.ste_floor * _peaks(true))
-        if system.protocol.hidden_species:
+        if hidden:
+            observed = positions(species, system.observed)
             scores["ste_observed"] = smape(true[:, observed], predicted[:, observed])
-    if not system.protocol.hidden_species:
-        scores["ste_observed"] = None
     return scores | {"non_finite": float(not np.isfinite(values).all())}
 
 
@@ -50,7 +49,7 @@ def _peaks(true: np.ndarray) -> np.ndarray:
 
 
 def perturbed_scores(system: System, model: Model, scoring: SciGymScoring) -> Scores:
-    """STE from perturbed initial values. A draw that the truth cannot run is left out; one the submission cannot is 1."""
+    """A draw that the truth cannot run is skipped. One that the submission cannot run counts as 1."""
     scores: Scores = {}
     comparable = set(model.species) == set(system.truth.species)
     columns = positions(model.species, system.truth.species) if comparable else []
