@@ -129,3 +129,25 @@ class MadeUp:
             pd.DataFrame(rows, columns=[*EPISODE, "metric", "value"]).to_parquet(tables / f"{name}.parquet")
         write_summary(Results(self.folder))
         return Results(self.folder)
+
+
+def conversation(text, points=1000):
+    """A journal with one event of each kind that a page shows, all carrying `text`."""
+    turn = {"conversation": 0, "turn": 0}
+    return [
+        {"event": "start", "format": 1},
+        {"event": "message", **turn, "role": "main", "text": f"prompt {text}", "system": f"system {text}"},
+        {"event": "failure", **turn, "error": f"failure {text}"},
+        {
+            "event": "reply",
+            **turn,
+            "text": f"## Thoughts\nreply {text}\n```\n{text}",
+            "ending": "stop",
+            "reasoning": text,
+        },
+        {"event": "experiment", "number": 0, "request": {"points": points, "name": text}, "cost": 1, "data": ""},
+        {"event": "experiment", "number": 1, "request": {}, "error": f"refused {text}"},
+        {"event": "code", "number": 0, "code": text, "output": f"printed {text}", "error": None, "killed": False},
+        {"event": "note", "title": "Round", "number": 0, "content": {"laws": [{"law": f"law {text}", "fit": 0.5}]}},
+        {"event": "crash", "traceback": f"traceback {text}"},
+    ]

@@ -19,6 +19,7 @@ from drybench.report.tables import Cell, Table, estimate_cell, heading
 
 DO_NOTHING = "do-nothing"
 REPLY_COUNTS = ("refused_replies", "cut_replies", "empty_replies")
+_PARTS_OF_F1 = ("_precision", "_recall")
 INTERVAL_NOTE = "Means over tasks, with 95% intervals clustered by task."
 
 
@@ -57,6 +58,8 @@ class Leaderboard:
         }
         self.metrics = list(self.benchmark.lab.metrics)
         self.headline = [metric for metric in self.metrics if metric.headline] or self.metrics[:1]
+        self.main = [m for m in self.headline if m is self.headline[0] or not m.name.endswith(_PARTS_OF_F1)]
+        """The headline metrics for which there is always room."""
         self.episodes, self.scores = self.own(results.episodes), self.own(results.scores)
         present = set(self.episodes["agent"])
         self.agents = [agent for agent in results.run["agents"] if agent in present]

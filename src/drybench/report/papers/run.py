@@ -51,6 +51,5 @@ def incomplete(*boards: Leaderboard) -> str:
 
 
 def key_metrics(board: Leaderboard) -> list[Metric]:
-    """At most three headline metrics, for figures. Precision and recall give way to their F1."""
-    kept = [metric for metric in board.headline if not metric.name.endswith(("_precision", "_recall"))]
-    return (kept or board.headline)[:3]
+    """As many as fit side by side in a figure."""
+    return board.main[:3]

@@ -23,7 +23,8 @@ _SHORT_COURSE = 10_000
 _SMALLEST_RATE = 1e-16
 _AXES = {"species": "Species", "reactions": "Reactions", "seconds": "Simulation time (CPU s)"}
 _STAGES = {"original": COLOURS[0], "chosen": COLOURS[1]}
-_COURSE = ["original_end_time", "end_time", "original_final_rate", "final_rate"]
+_END_TIMES = ["original_end_time", "end_time"]
+_FINAL_RATES = ["original_final_rate", "final_rate"]
 
 
 def _systems(run: Run, columns: Sequence[str]) -> pd.DataFrame:
@@ -84,7 +85,7 @@ def _count_axis(axes: Axes, x_label: str) -> None:
 
 
 def time_course_charts(run: Run) -> Iterator[Chart]:
-    data = _systems(run, _COURSE)
+    data = _systems(run, _END_TIMES + _FINAL_RATES)
     data = data[(data["original_end_time"] < _SHORT_COURSE) & data["end_time"].notna()]
     if not data.empty:
         caption = (
@@ -96,16 +97,14 @@ def time_course_charts(run: Run) -> Iterator[Chart]:
 
 
 def _draw_time_courses(figure: Figure, data: pd.DataFrame) -> None:
-    def stages(column: str) -> pd.DataFrame:
-        return data[[f"original_{column}", column]].set_axis(list(_STAGES), axis="columns").melt(var_name="stage")
-
     left, right = panels(figure, 2, 2.0)
-    style = {"hue": "stage", "palette": _STAGES, "legend": False}
-    sns.histplot(stages("end_time"), x="value", bins=_BINS, linewidth=0.3, ax=left, **style)
+    ends = data[_END_TIMES].set_axis(list(_STAGES), axis="columns")
+    sns.histplot(ends, bins=_BINS, palette=_STAGES, linewidth=0.3, legend=False, ax=left)
     _count_axis(left, "End time")
-    rates = stages("final_rate").dropna()
-    if not rates.empty:
-        rates["value"] = rates["value"].clip(lower=_SMALLEST_RATE)
-        sns.boxplot(rates, x="stage", y="value", log_scale=True, width=0.5, fill=False, fliersize=2, ax=right, **style)
-    right.set(xlabel="Time course", ylabel="Largest final rate")
+    for place, (column, colour) in enumerate(zip(_FINAL_RATES, _STAGES.values(), strict=True)):
+        powers = np.log10(data[column].dropna().clip(lower=_SMALLEST_RATE))
+        lines = {f"{part}props": {"color": colour} for part in ("box", "whisker", "cap", "median")}
+        right.boxplot(powers, positions=[place], widths=0.5, flierprops={"markersize": 2, "mec": colour}, **lines)
+    right.set_xticks(range(len(_STAGES)), list(_STAGES))
+    right.set(xlabel="Time course", ylabel="Largest final rate (log₁₀)")
     legend(figure, {stage: {"color": colour, "marker": "s"} for stage, colour in _STAGES.items()})

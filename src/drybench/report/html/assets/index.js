@@ -1,4 +1,4 @@
-const GRID_BOXES = 3000;
+const GRID_BOXES = 1000;
 const LIST_ROWS = 100;
 const SCORED = ["submitted", "invalid_submission", "refused", "context_full"];
 
