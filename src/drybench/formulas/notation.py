@@ -1,0 +1,63 @@
+"""From the ways in which people and models write a formula to Python's syntax."""
+
+import keyword
+import re
+import textwrap
+
+_FENCED = re.compile(r"```(?: ?[a-z3]* *\n)?(.*?)```", re.DOTALL)
+_SUPERSCRIPT = re.compile("[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
+_SYMBOLS = str.maketrans(
+    dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺₀₁₂₃₄₅₆₇₈₉−–×·⋅∗÷≈\xa0\u2009\u202f", "0123456789-+0123456789--****/=   ", strict=True))
+    | {"^": "**", "π": " pi", "√": " sqrt", "≤": "<=", "≥": ">=", "\u200b": ""}
+)
+_TOKEN = re.compile(
+    r"""(?P<skipped>\#[^\n]*|\"\"\".*?\"\"\"|'''.*?'''|"[^"\n]*"|'[^'\n]*')
+    |(?P<number>(?:\d[\d_]*\.?\d*|\.\d+)(?:[eE][-+]?\d+)?)
+    |(?P<name>[^\W\d]\w*)
+    |(?P<space>[ \t]+)
+    |(?P<other>.)""",
+    re.VERBOSE | re.DOTALL,
+)
+_HEAD = re.compile(r"\A(\w+)\([\w, ]*\) *=(?!=)")
+_WHERE = re.compile(r"\b(?:where|with)\b:?\s+(?=(?:[-*] +)?\w+ *=)")
+_NEXT_VALUE = re.compile(r"(?:,? +and +|, *|\n *(?:[-*] +)?|\A[-*] +)(?=\w+ *=(?!=))")
+_BROKEN_LINE = re.compile(r"(?<=[-+*/=]) *\n|\n(?= *[-+*/])")
+_PROGRAM = re.compile(r"^\s*(?:def|import|from|if)\b|\blambda\b[\w, =.]*:|#", re.MULTILINE)
+
+
+def unfenced(text: str) -> str:
+    """The content of the first Markdown code block, or else all of the text, without indentation or blank margins."""
+    text = "\n".join(text.removeprefix("\ufeff").splitlines())
+    fenced = _FENCED.search(text)
+    return textwrap.dedent(fenced[1] if fenced else text).strip().strip("`").strip()
+
+
+def to_python(text: str) -> str:
+    """Python source for the text. It is only ever parsed, never run."""
+    text = _SUPERSCRIPT.sub(r"^(\g<0>)", unfenced(text)).translate(_SYMBOLS).strip("$ ")
+    if not _PROGRAM.search(text):
+        text = _as_statements(text)
+    return _with_explicit_products(text)
+
+
+def _as_statements(text: str) -> str:
+    """`v(S) = a*S/(K + S), where a = 2, K = 3` becomes assignments, with the formula last."""
+    formula, *values = _WHERE.split(_HEAD.sub(r"\1 =", text), maxsplit=1)
+    parts = [_NEXT_VALUE.sub("\n", part).strip().rstrip(".,;") for part in [*values, formula]]
+    return "\n".join(line.strip() for part in parts for line in _BROKEN_LINE.sub(" ", part).split("\n"))
+
+
+def _with_explicit_products(text: str) -> str:
+    """Put `*` in `2x`, `2 (x + 1)`, `(a + b)(c + d)` and `(a + b) c`. Two bare names in a row are prose."""
+    pieces = []
+    previous = ""
+    for token in _TOKEN.finditer(text):
+        kind, piece = token.lastgroup, token[0]
+        if kind == "name" and keyword.iskeyword(piece):
+            kind = "other"
+        if previous in ("number", ")") and (kind == "name" or piece == "("):
+            pieces.append("*")
+        pieces.append(piece)
+        if kind != "space":
+            previous = piece if kind == "other" else str(kind)
+    return "".join(pieces)
