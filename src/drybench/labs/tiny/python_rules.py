@@ -70,6 +70,8 @@ class Script:
         call = {"job": job, "code": self.code.removeprefix("\ufeff"), "seed": seed} | arguments
         with self.sandboxes.open(limits, [(HELPERS, {"definitions": self.definitions, "harness": True})]) as sandbox:
             run = sandbox.run("outcome = _run(**call)", result="outcome", inputs={"call": call})
+        if run.killed:
+            raise RuleError(str(run.error).partition(". ")[0])
         outcome = run.value if isinstance(run.value, dict) else {}
         if "value" not in outcome:
             raise RuleError(str(run.error or outcome.get("error", "the code gave no result")))

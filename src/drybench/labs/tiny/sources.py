@@ -1,5 +1,6 @@
 """Where the tasks of the tiny labs come from, apart from the published ones."""
 
+from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
@@ -63,17 +64,21 @@ def file_tasks(source: TinySource, kind: type[Truth], length: int, names: Sequen
             truth.try_out(Sandboxes())
         except (ValueError, RuleError) as error:
             raise UserError(f"{where}: {error}") from None
-        tasks.append(truth.task(str(name), path.name, "own"))
+        tasks.append(truth.task(name, path.name, "own"))
     return tasks
 
 
-def _read_entries(path: Path) -> dict:
+def _read_entries(path: Path) -> dict[str, object]:
     if path.stat().st_size > MAX_FILE_BYTES:
         raise UserError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes")
     try:
-        entries = yaml.safe_load(path.read_bytes())
-    except (OSError, yaml.YAMLError) as error:
+        entries, document = yaml.safe_load(path.read_bytes()), yaml.compose(path.read_bytes(), yaml.SafeLoader)
+    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise UserError(f"{path} is not readable as YAML: {error}") from None
     if not isinstance(entries, dict):
         raise UserError(f"{path} must map each task's id to its keys")
-    return entries
+    # The ids as they were typed: YAML would read 007 as 7, and let the last of two equal ids win.
+    names = [key.value for key, _ in document.value]
+    if len(names) != len(entries):
+        raise UserError(f"{path}: the task id '{Counter(names).most_common(1)[0][0]}' occurs more than once")
+    return dict(zip(names, entries.values(), strict=True))
