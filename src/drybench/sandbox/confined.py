@@ -5,20 +5,20 @@ import os
 import tempfile
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from dataclasses import dataclass, field
 from functools import cache, partial
 from pathlib import Path
 from typing import Any, Literal, Self
 
-from drybench.errors import UserError
+from drybench.errors import Unfinished, UserError
 from drybench.sandbox import scratch
 from drybench.sandbox.execution import MAX_ERROR_CHARS, output_bytes
 from drybench.sandbox.guards.access import PACKAGE, Access, library_access
 from drybench.sandbox.launch import Template, allow_many_open_files, machine_faults, shared_template
 from drybench.sandbox.process import Stopped
 from drybench.sandbox.self_test import find_fault
-from drybench.sandbox.session import Reply, Session, SetupFailed
+from drybench.sandbox.session import CannotStart, Reply, Session
 from drybench.sandbox.setup import GUARDS, Setup
 from drybench.sandbox.spool import Spool
 from drybench.sandbox.variables import entries
@@ -84,16 +84,14 @@ class Sandbox:
     def run(self, code: str, result: str | None = None, inputs: Mapping[str, Any] | None = None) -> CodeResult:
         """Run code with the further globals `inputs`, and read the variable `result` afterwards."""
         with self._computing():
-            if self._session is None or not self._session.is_alive():
-                self._restart(self.snapshot())
-            assert self._session
+            session = self._live_session()
             self._runs += 1
             os.truncate(self._path("output"), 0)
             arguments = (code, self._runs, result, dict(inputs or {}), self._spool.places)
             try:
-                reply = self._session.run(arguments, self._limits.cpu_seconds)
+                reply = session.run(arguments, self._limits.cpu_seconds)
             except Stopped as stopped:
-                return self._after_kill(self._session, str(stopped))
+                return self._after_kill(session, str(stopped))
             self._keep(reply)
             error = reply.error and self._without_paths(reply.error[:MAX_ERROR_CHARS])
             return CodeResult(self._output(), error, False, reply.value, list(self._variables))
@@ -142,7 +140,6 @@ class Sandbox:
             self._session = None
 
     def _start_session(self) -> Session:
-        self._end_session()
         template = self._template()
         if self._folder is None or self._folder.parent != template.folder:
             self._folder = Path(tempfile.mkdtemp(dir=template.folder))
@@ -150,24 +147,31 @@ class Sandbox:
         folder.mkdir(exist_ok=True)
         seed = None if self._seed is None else self._seed + (self._runs << 128)  # a restart must not repeat the stream
         limits = self._limits
-        setup = Setup(self._guard, self._access, str(folder), limits.memory_mb, limits.output_chars, self._helpers, seed)
+        setup = Setup(
+            self._guard, self._access, str(folder), limits.memory_mb, limits.output_chars, self._helpers, seed
+        )
         with self._path("output").open("ab") as output:
             self._session = Session(template, setup, [self._spool.reader.fileno(), output.fileno()])
         return self._session
 
     def _restart(self, snapshot: bytes) -> list[str]:
-        """Start a new process from a snapshot, and return the names that it lacks."""
-        session = self._start_session()
+        """Leave the process for a new one with a snapshot's variables, and return the names that it lacks."""
+        self._end_session()
         names = [name for name, _ in entries(snapshot)]
+        if names:
+            with suppress(Stopped):
+                self._keep(self._start_session().restore(snapshot))
+                restored = set(self._variables)
+                return [name for name in names if name not in restored]
+            self._end_session()
         self._variables = []
         self._snapshot.truncate(0)
-        if names:
-            try:
-                self._keep(session.restore(snapshot))
-            except Stopped:
-                self._start_session()
-        restored = set(self._variables)
-        return [name for name in names if name not in restored]
+        return names
+
+    def _live_session(self) -> Session:
+        if not (self._session and self._session.is_alive()) and self._restart(self.snapshot()):
+            raise Unfinished("a sandbox was killed between runs, and held variables that cannot be restored")
+        return self._session or self._start_session()
 
     def _keep(self, reply: Reply) -> None:
         self._variables = reply.variables
@@ -185,7 +189,7 @@ class Sandbox:
         lost = [] if session.recover() else self._restart(self.snapshot())
         error += " The experiments and the shared variables of earlier runs are kept"
         error += f", except for: {', '.join(lost)}." if lost else "."
-        return CodeResult(output, error, True, None, list(self._variables))
+        return CodeResult(output, error[:MAX_ERROR_CHARS], True, None, list(self._variables))
 
     def _output(self) -> str:
         limit = self._limits.output_chars
@@ -253,7 +257,7 @@ def _proven_guard(guards: tuple[str, ...], hidden: tuple[Path, ...]) -> str:
             try:
                 with Sandbox(lambda: template, guard, _access(hidden), Limits(cpu_seconds=30)) as sandbox:
                     fault = find_fault(sandbox.run, hidden, _access(hidden))
-            except SetupFailed as failure:
+            except CannotStart as failure:
                 fault = str(failure)
             if fault is None:
                 return guard

@@ -4,6 +4,7 @@ import io
 import json
 import linecache
 import os
+import signal
 import sys
 import traceback
 import warnings
@@ -53,6 +54,8 @@ def captured(descriptor: int, chars: int) -> Iterator[None]:
         try:
             yield
         finally:
+            with suppress(Exception):
+                sys.__stdout__.flush()  # type: ignore[union-attr]
             kernel.libc.fflush(None)
 
 
@@ -69,6 +72,9 @@ def execute(code: str, number: int, names: dict[str, Any], result: str | None) -
         return None, "null" if result is None else _value(names, result)
     except BaseException as error:
         return describe(error), "null"
+    finally:
+        for timer in (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF):
+            signal.setitimer(timer, 0)  # an alarm that the code forgot must not ring in a later run
 
 
 def _value(names: dict[str, Any], name: str) -> str:

@@ -40,12 +40,15 @@ def _warm_up() -> None:
 
 def serve(channel: Channel) -> None:
     request, (experiments, output) = channel.receive()
-    setup: Setup = pickle.loads(request)
+    stage = "helpers"
     try:
+        setup: Setup = pickle.loads(request)
+        stage = "confinement"
         setup.confine()
+        stage = "helpers"
         interpreter = Interpreter(setup, experiments, output)
     except Exception as error:
-        channel.reply(json.dumps({"error": describe(error)}).encode())
+        channel.reply(json.dumps({stage: describe(error)}).encode())
     else:
         interpreter.serve(channel)
 

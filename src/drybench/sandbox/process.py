@@ -160,6 +160,10 @@ class Exchange:
             raise Stopped("it wrote to a file descriptor that is not its own")
         return read_exactly(self._read_into, size)
 
+    def finish(self) -> None:
+        """A call that passed its limit is stopped even if it ended before a busy owner looked."""
+        self._check_cpu()
+
     def _read_into(self, buffer: memoryview) -> int:
         while True:
             try:
@@ -186,15 +190,19 @@ class Exchange:
         self._interval = min(_TICK_SECONDS, max(0.01, self._allowance.cpu_seconds - self._cpu))
         self._next_check = time.monotonic() + self._interval
 
+    def _check_cpu(self) -> None:
+        self._cpu = self._process.cpu_seconds() - self._cpu_at_start
+        if self._cpu > self._allowance.cpu_seconds:
+            raise Stopped(f"it passed the time limit of {self._allowance.cpu_seconds:g} s of CPU time")
+
     def _check(self) -> None:
         # Time is summed from the planned intervals, so that a suspended or starved owner counts nothing extra.
         process, allowance = self._process, self._allowance
-        before, self._cpu = self._cpu, process.cpu_seconds() - self._cpu_at_start
+        before = self._cpu
+        self._check_cpu()
         self._elapsed += self._interval
         if self._cpu == before and process.is_asleep():
             self._slept += self._interval
-        if self._cpu > allowance.cpu_seconds:
-            raise Stopped(f"it passed the time limit of {allowance.cpu_seconds:g} s of CPU time")
         if self._slept > allowance.sleep_seconds:
             raise Stopped(f"it passed the time limit by waiting for {allowance.sleep_seconds:g} s without computing")
         if process.memory_mb() - self._memory_at_start > allowance.memory_mb:

@@ -27,8 +27,8 @@ _OWN_WORK_CPU_SECONDS = 60
 _LIBRARY_PAGES_MB = 256  # resident memory also counts the pages of libraries that a fork touches for the first time
 
 
-class SetupFailed(RuntimeError):
-    """A new process could not confine itself or make its helpers."""
+class CannotStart(Unfinished):
+    """A new process could not confine itself."""
 
 
 @dataclass(frozen=True)
@@ -50,15 +50,10 @@ class Session:
         self._stand_by: Process | None = None
         self._needs_stand_by = False
         try:
-            error = self._status(self._send(setup, descriptors=descriptors)).get("error")
-        except Stopped as stopped:
-            error = str(stopped)
+            self._set_up(descriptors)
         except BaseException:
             self.close()
             raise
-        if error:
-            self.close()
-            raise SetupFailed(error)
 
     def is_alive(self) -> bool:
         return self._process.is_alive()
@@ -102,6 +97,16 @@ class Session:
         for process in filter(None, (self._process, self._stand_by)):
             process.channel.close()
 
+    def _set_up(self, descriptors: Sequence[int]) -> None:
+        try:
+            status = self._status(self._send(self._setup, descriptors=descriptors))
+        except Stopped as stopped:
+            raise CannotStart(f"a sandbox could not start: {stopped}") from None
+        if "confinement" in status:
+            raise CannotStart(f"a sandbox could not confine itself: {status['confinement']}")
+        if "helpers" in status:
+            raise RuntimeError(f"a sandbox could not make its helpers: {status['helpers']}")
+
     def _fork_stand_by(self) -> None:
         ours, theirs = socket.socketpair()
         with theirs:
@@ -135,6 +140,7 @@ class Session:
         value = _parse(exchange.receive(MAX_VALUE_BYTES))
         snapshot = exchange.receive(MAX_SNAPSHOT_BYTES + _MAX_STATUS_BYTES)
         self._group.signal(signal.SIGSTOP)
+        exchange.finish()
         self._check_threads_and_files()
         error, variables = status.get("error"), status.get("variables")
         if not isinstance(error, str | None) or not isinstance(variables, list):

@@ -47,6 +47,7 @@ class Setup:
         if self.guard != "off":
             sys.path[:] = self.access.import_path
             self._list_split_folders()
+            _hide_kernel_folders()
 
     def forbid_forks(self) -> None:
         if self.guard in _LINUX_GUARDS:
@@ -75,3 +76,9 @@ class Setup:
             return list_folder(path) if listing is None else list(listing)
 
         os.listdir = posix.listdir = listdir
+
+
+def _hide_kernel_folders() -> None:
+    """Under Landlock these exist but cannot be opened, which scikit-learn's dependencies do not expect."""
+    exists = os.path.exists
+    os.path.exists = lambda path: not str(path).startswith(("/proc", "/sys/fs")) and exists(path)

@@ -1,5 +1,6 @@
 """Killable processes for our own code. They may hold truths, and never run model-written Python."""
 
+import os
 import pickle
 import signal
 import threading
@@ -44,6 +45,7 @@ class Workers:
         self._busy: set[Group] = set()
         self._fresh_mb: dict[Group, float] = {}
         self._lock = threading.Lock()
+        self._owner = os.getpid()
 
     def call(self, function: Callable[..., T], *arguments: Any, cpu_seconds: float = 60) -> T:
         """Run an importable function in a worker. Its exceptions are raised here."""
@@ -84,6 +86,7 @@ class Workers:
     def close(self) -> None:
         """End the workers. Calls in progress raise `Unfinished`; later calls start new workers."""
         with self._lock:
+            self._disown_after_fork()
             idle, self._idle = self._idle, []
             for worker in self._busy:
                 worker.signal(signal.SIGKILL)
@@ -103,6 +106,7 @@ class Workers:
             exchange = Exchange(worker.leader, allowance)
             exchange.send(request)
             reply = exchange.receive()
+            exchange.finish()
             reusable = worker.leader.memory_mb() - self._fresh_mb[worker] < self._memory_mb / 4
             return reply
         except Stopped as stopped:
@@ -117,6 +121,7 @@ class Workers:
 
     def _take(self) -> Group:
         with self._lock:
+            self._disown_after_fork()
             while self._idle:
                 worker = self._idle.pop()  # the most recently used has the warmest caches
                 if worker.leader.is_alive():
@@ -128,6 +133,11 @@ class Workers:
             self._fresh_mb[worker] = worker.leader.memory_mb()
             self._busy.add(worker)
         return worker
+
+    def _disown_after_fork(self) -> None:
+        """A fork of the owner, as `multiprocessing` makes, must leave its parent's workers alone."""
+        if self._owner != os.getpid():
+            self._owner, self._idle, self._busy = os.getpid(), [], set()
 
     def _discard(self, worker: Group) -> None:
         del self._fresh_mb[worker]

@@ -37,18 +37,13 @@ def library_access(hidden: Iterable[Path]) -> Access:
     closed = {path.resolve() for path in (*hidden, *_own_files(roots))}
     access = Access(import_path, aliases={str(path): str(path.resolve()) for path in named if path not in roots})
     for root in sorted(roots):
-        if root not in closed and not any(root.is_relative_to(path) for path in _folders(access, root)):
+        if root not in closed and {str(root), *map(str, root.parents)}.isdisjoint(access.readable):
             _add(access, root, closed)
     return access
 
 
-def _folders(access: Access, root: Path) -> Iterator[str]:
-    """The granted paths that may already cover `root`."""
-    return (path for path in access.readable if str(root).startswith(path))
-
-
 def _add(access: Access, path: Path, closed: set[Path]) -> None:
-    if not any(other.is_relative_to(path) for other in closed):
+    if not any(str(other).startswith(f"{path}/") for other in closed):
         access.readable.append(str(path))
     elif str(path) not in access.listings:
         with suppress(OSError):

@@ -42,6 +42,11 @@ def _allow_values(index: int, values: tuple[int, ...], otherwise: bytes = _DENY)
     return [_argument(index), *(step for value in values for step in _when(value, [_ALLOW])), otherwise]
 
 
+def _allow_null(index: int) -> list[bytes]:
+    upper_half = _step(_LOAD, _ARGUMENTS + 8 * index + 4)
+    return [upper_half, *_when(0, _allow_values(index, (0,))), _DENY]
+
+
 def _by_clone_flags(flags: int, if_any: bytes, if_none: bytes) -> list[bytes]:
     return [_argument(0), _step(_IF_ANY_BIT, flags, 0, 1), if_any, if_none]
 
@@ -59,7 +64,7 @@ def programs() -> tuple[bytes, bytes]:
         "fcntl": _allow_values(1, _FCNTL_DUPLICATE_AND_FLAGS),
         "ioctl": _allow_values(1, _IOCTL_BLOCKING_AND_INHERITANCE, _fail(errno.ENOTTY)),
         "prctl": _allow_values(0, (_PR_SET_PDEATHSIG, _PR_SET_NAME, _PR_SET_SECCOMP)),
-        "prlimit64": _allow_values(0, (0,)),  # its own limits only, which it can no longer raise
+        "prlimit64": _allow_null(2),  # reading only: a CPU limit of its own would look like a kill from outside
     }
     listed = [step for name, number in calls.items() for step in _when(number, conditions.get(name, [_ALLOW]))]
     native = [_step(_LOAD, _ARCHITECTURE), _step(_IF_EQUAL, ARCHITECTURES[machine], 1, 0), _DENY]

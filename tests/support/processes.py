@@ -1,0 +1,30 @@
+"""Watch the processes that a test has started."""
+
+import subprocess
+import sys
+import textwrap
+import time
+
+import psutil
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not (result := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.02)
+    return result
+
+
+def has_ended(pid):
+    try:
+        return psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def start_script(folder, text, **options):
+    script = folder / "script.py"
+    script.write_text(textwrap.dedent(text))
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    return subprocess.Popen([sys.executable, script], cwd=folder, text=True, **pipes, **options)
