@@ -10,6 +10,7 @@ from drybench.discovery.sequences.properties import Pairing
 from drybench.errors import ExperimentError, InvalidSubmission
 from drybench.labs.open_lab import OpenLab
 from drybench.labs.templates import Templates
+from drybench.sandbox.confined import Limits
 
 DRIVING = ["gc_content", "palindrome_score"]
 START = "GATTACAGGC" * 3
@@ -155,3 +156,11 @@ def test_every_example_in_the_prompts_works(benches, name):
     assert examples
     assert all(len(lab.experiment(json.loads(example))) >= 10 for example in examples)
     assert "Hints" in prompts.render("task")
+
+
+def test_an_agents_code_can_call_the_measurables(dynamics):
+    path = OpenLab(dynamics, 0).experiment({"sequence": START, "steps": 1})
+    names = list(path)[2:]
+    with dynamics.sandboxes.open(Limits(), [(dynamics.lab.helpers, dynamics.lab.helper_arguments())]) as sandbox:
+        run = sandbox.run(f"found = [f({START!r}) for f in ({', '.join(names)})]", result="found")
+    assert run.value == pytest.approx(path.loc[0, names].tolist(), abs=5e-4)

@@ -148,3 +148,8 @@ def test_published_rows_are_those_of_the_report(report):
     assert quoted == table.set_index(["model", "setting"])["value"].to_dict()
     assert [row.scores["pass_at_3"] for row in rows if not row.tier] == [1.5 / 7, 5 / 7]
     assert [row.tier for row in lab.published([report["gc"].task], lab.protocol)] == ["gc", "gc"]
+
+
+def test_scoring_leaves_nothing_for_the_next_submission(report):
+    remembering = "import math\nmath.runs = getattr(math, 'runs', 0) + 1\ndef rule(s): return math.runs / 10"
+    assert report["gc"].score(remembering) == report["gc"].score(remembering)

@@ -9,7 +9,7 @@ from typing import Any, ClassVar
 import numpy as np
 import pandas as pd
 
-from drybench.discovery.sequences.objects import decode, distinct, encode, reverse_complement, varied
+from drybench.discovery.sequences.objects import decode, distinct, encode, reverse_complement, uniform, varied
 from drybench.discovery.sequences.operators import SETTLING_STEPS, cycle_means, evolve
 from drybench.discovery.sequences.properties import Measure
 from drybench.discovery.sequences.sampling import balanced, reach
@@ -28,7 +28,7 @@ from drybench.labs.tiny.public import (
     Measurable,
     TinyProtocol,
 )
-from drybench.labs.tiny.python_rules import HELPERS, Python, RuleError, Script
+from drybench.labs.tiny.python_rules import HELPERS, Python, RuleError, Script, reusing_sandboxes
 from drybench.labs.tiny.sources import TinySource, file_tasks, generated_tasks
 from drybench.labs.tiny.truths import HiddenDynamics, Process
 from drybench.labs.views import Plot, Text, Trace, View
@@ -81,6 +81,7 @@ class TinyDynamics(Lab):
     def helper_arguments(self) -> dict[str, Any]:
         return {"definitions": self._hidden.preamble()}
 
+    @reusing_sandboxes()
     def experiment(self, request: Request, rng: np.random.Generator) -> pd.DataFrame:
         check_keys(request, ["sequence", "measurables", "steps"])
         if "sequence" not in request:
@@ -105,6 +106,7 @@ class TinyDynamics(Lab):
     def truth(self) -> str:
         return json.dumps({name: self.task.content[name] for name in Process.model_fields}, indent=2)
 
+    @reusing_sandboxes()
     def score(self, submission: str) -> Scores:
         claim, hidden = self._read_claim(submission), self._hidden
         driving = _f1(len(set(claim.driving) & set(hidden.driving)), len(claim.driving), len(hidden.driving))
@@ -122,6 +124,7 @@ class TinyDynamics(Lab):
         path = self._plane(encode(observation["sequence"]))
         return [self._plot("Path", [_trace("Path", path, joined=True), _trace("Start", path[:1])])]
 
+    @reusing_sandboxes()
     def submission_views(self, submission: str) -> Sequence[View]:
         claim = self._read_claim(submission)
         paths = self._paths(self._hidden, self._candidate_starts(_SHOWN_PATHS))
@@ -193,7 +196,7 @@ class TinyDynamics(Lab):
         aimed = reach(self._plane, around + rng.normal(0, 0.2, around.shape), self._hidden.length, rng)
         # A few random changes turn each aimed sequence into many starts.
         copies = np.repeat(aimed, 10, axis=0)
-        copies = np.where(rng.random(copies.shape) < 0.1, varied(*copies.shape, rng), copies)
+        copies = np.where(rng.random(copies.shape) < 0.1, uniform(len(copies), self._hidden.length, rng), copies)
         pool = np.concatenate([copies, varied(TEST_STARTS * 2, self._hidden.length, rng)])
         pool = pool[distinct(pool)]
         return pool[balanced(self._distances(self._plane(pool)).argmin(axis=1), count, rng)]

@@ -48,7 +48,7 @@ MIN_SEPARATION = 0.35
 
 
 def _pick(options: Sequence[T], rng: Rng) -> T:
-    return options[rng.integers(len(options))]
+    return options[int(rng.integers(len(options)))]
 
 
 def _subset(length: int, rng: Rng) -> Property:

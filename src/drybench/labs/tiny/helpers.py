@@ -11,14 +11,16 @@ from typing import Any
 import numpy as np
 
 _FILE = "<submitted code>"
+_SEED_GENERATOR = random.Random.seed
 
 
 def namespace(definitions: str = "", harness: bool = False) -> dict[str, Any]:
     """The measurables as functions and, for the lab's own use, the functions that run submitted code."""
     names: dict[str, Any] = {}
     exec(definitions, names)
-    del names["__builtins__"]
-    return {"_run": lambda job, **arguments: _run(dict(names), job, **arguments)} if harness else names
+    if harness:
+        return {"_run": lambda job, **arguments: _run(dict(names), job, **arguments)}
+    return {name: function for name, function in names.items() if name != "__builtins__"}
 
 
 def _run(names: dict[str, Any], job: str, code: str, seed: int, **arguments: Any) -> dict[str, Any]:
@@ -34,10 +36,9 @@ def _run(names: dict[str, Any], job: str, code: str, seed: int, **arguments: Any
 def _seed_everything(seed: int) -> None:
     """Seed the shared generators, and the sources from which new ones take their seeds."""
     entropy = random.Random(seed)
-    seed_generator = random.Random.seed
 
     def seed_reproducibly(self: random.Random, a: Any = None, version: int = 2) -> None:
-        seed_generator(self, entropy.getrandbits(64) if a is None else a, version)
+        _SEED_GENERATOR(self, entropy.getrandbits(64) if a is None else a, version)
 
     random.Random.seed = seed_reproducibly  # type: ignore[method-assign]
     vars(random).update(seed=seed_reproducibly.__get__(vars(random)["_inst"]), _urandom=entropy.randbytes)

@@ -19,7 +19,7 @@ from drybench.labs.tiny import published
 from drybench.labs.tiny.generate import draw_property
 from drybench.labs.tiny.inputs import check_keys, is_number, read_json, read_sequence
 from drybench.labs.tiny.public import BATCH, RULE_NAMES, RULE_TOLERANCE, PropertiesBrief, PropertiesProtocol
-from drybench.labs.tiny.python_rules import Python, RuleError, Script
+from drybench.labs.tiny.python_rules import Python, RuleError, Script, reusing_sandboxes
 from drybench.labs.tiny.sources import TinySource, file_tasks, generated_tasks
 from drybench.labs.tiny.truths import HiddenProperty
 from drybench.labs.views import Plot, Text, Trace, View
@@ -58,9 +58,11 @@ class TinyProperties(Lab):
     def published(cls, tasks: Sequence[Task], protocol: Any) -> Sequence[Published]:
         return () if protocol.hints else published.properties_rows(tasks)
 
+    @reusing_sandboxes()
     def brief(self) -> PropertiesBrief:
         return PropertiesBrief(self._hidden.length, self._held_out)
 
+    @reusing_sandboxes()
     def experiment(self, request: Request, rng: np.random.Generator) -> pd.DataFrame:
         check_keys(request, ["sample", "query"])
         if len(request) != 1:
@@ -92,6 +94,7 @@ class TinyProperties(Lab):
             return json.dumps(dict(zip(self._held_out, self._expected.tolist(), strict=True)))
         return self._rule()
 
+    @reusing_sandboxes()
     def score(self, submission: str) -> Scores:
         self.check(submission)
         ranked = self._predict(submission)
@@ -105,6 +108,7 @@ class TinyProperties(Lab):
             "accuracy": shares[0],
         }
 
+    @reusing_sandboxes()
     def submission_views(self, submission: str) -> Sequence[View]:
         found = self._predict(submission)[0].clip(-_HUGE, _HUGE)
         pairs = np.unique(np.column_stack([self._expected, found])[~np.isnan(found)].round(3), axis=0)
@@ -139,7 +143,7 @@ class TinyProperties(Lab):
         if self._held_out:
             return [self._read_predictions(submission)]
         script = Script(submission, self.sandboxes)
-        ranked = []
+        ranked: list[np.ndarray] = []
         for name in RULE_NAMES:
             try:
                 if name in submission or not ranked:

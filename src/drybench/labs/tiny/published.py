@@ -94,7 +94,7 @@ def properties_rows(tasks: Sequence[Task]) -> list[Published]:
         rows += [
             Published(model, source, {"pass_at_3": mark}, caveat, present[task.hash].info.get("tier"))
             for task, mark in zip(settings, marks, strict=True)
-            if task.hash in present and present[task.hash].info.get("origin") != "generated"
+            if task.hash in present and present[task.hash].info.get("origin") in ("published", "classic")
         ]
     return rows
 

@@ -1,22 +1,34 @@
 """Properties and operators written as Python, by an agent or by a task's author. They run only in the sandbox."""
 
 import textwrap
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any, Literal
 
 import numpy as np
-from pydantic import Field, FiniteFloat, TypeAdapter
+from pydantic import Field
 
 from drybench.discovery.sequences.objects import decode, encode, parse
 from drybench.errors import UserError
-from drybench.sandbox.confined import Limits, Sandboxes
+from drybench.sandbox.confined import Limits, Sandbox, Sandboxes
 from drybench.settings import Settings
 
 HELPERS = "drybench.labs.tiny.helpers"
 MAX_CODE_CHARS = 100_000
 CPU_SECONDS = 3
 """For one batch of sequences."""
+
+_reused: ContextVar[tuple[ExitStack, dict["Script", Sandbox]]] = ContextVar("reused sandboxes")
+
+
+@contextmanager
+def reusing_sandboxes() -> Iterator[None]:
+    """Inside this block each script keeps its sandbox, since opening one costs as much as twenty calls."""
+    with ExitStack() as stack:
+        stack.callback(_reused.reset, _reused.set(_reused.get((stack, {}))))
+        yield
 
 
 class RuleError(UserError):
@@ -35,7 +47,7 @@ class Python(Settings):
 
 @dataclass(frozen=True)
 class Script:
-    """Each call gets a new sandbox, so that no call sees what another was given. Failures raise `RuleError`."""
+    """Code that shares a sandbox with no other code. Failures raise `RuleError`."""
 
     code: str
     sandboxes: Sandboxes
@@ -46,9 +58,8 @@ class Script:
         """A function's value for each sequence. Unless `strict`, it is NaN where the function fails."""
         found = self._run("values", name=name, sequences=decode(sequences), strict=strict)
         try:
-            values = TypeAdapter(list[FiniteFloat if strict else FiniteFloat | None]).validate_python(found)  # type: ignore[misc]
-            return np.array(values, dtype=float).reshape(len(sequences))
-        except ValueError:
+            return np.array(found, dtype=float).reshape(len(sequences))
+        except (TypeError, ValueError, OverflowError):
             raise RuleError(f"{name} must give one number for each sequence") from None
 
     def step(self, sequences: np.ndarray, rng: np.random.Generator) -> np.ndarray:
@@ -68,8 +79,12 @@ class Script:
             raise RuleError(f"the code may have at most {MAX_CODE_CHARS:,} characters")
         limits = Limits(cpu_seconds=CPU_SECONDS, memory_mb=2048, output_chars=1000)
         call = {"job": job, "code": self.code.removeprefix("\ufeff"), "seed": seed} | arguments
-        with self.sandboxes.open(limits, [(HELPERS, {"definitions": self.definitions, "harness": True})]) as sandbox:
-            run = sandbox.run("outcome = _run(**call)", result="outcome", inputs={"call": call})
+        with reusing_sandboxes():
+            stack, opened = _reused.get()
+            if self not in opened:
+                helpers = [(HELPERS, {"definitions": self.definitions, "harness": True})]
+                opened[self] = stack.enter_context(self.sandboxes.open(limits, helpers))
+            run = opened[self].run("outcome = _run(**call)", result="outcome", inputs={"call": call})
         if run.killed:
             raise RuleError(str(run.error).partition(". ")[0])
         outcome = run.value if isinstance(run.value, dict) else {}

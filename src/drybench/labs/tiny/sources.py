@@ -75,7 +75,7 @@ def _read_entries(path: Path) -> dict[str, object]:
         entries, document = yaml.safe_load(path.read_bytes()), yaml.compose(path.read_bytes(), yaml.SafeLoader)
     except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
         raise UserError(f"{path} is not readable as YAML: {error}") from None
-    if not isinstance(entries, dict):
+    if not (document and isinstance(entries, dict)):
         raise UserError(f"{path} must map each task's id to its keys")
     # The ids as they were typed: YAML would read 007 as 7, and let the last of two equal ids win.
     names = [key.value for key, _ in document.value]
