@@ -33,10 +33,8 @@ class Lease:
 
     def try_acquire(self) -> bool:
         """Take the lock if it is free or its holder is dead. Raises `OSError` if the folder cannot be written."""
-        for token in _tokens(self.path):
-            if _is_alive(token):
-                return False
-            token.unlink(missing_ok=True)
+        if not break_if_dead(self.path):
+            return False
         claim = self.path.with_name(f".{uuid.uuid4().hex}")
         claim.mkdir(parents=True)
         name = f"{_this_process()}-{claim.stat().st_ino}-{claim.name[1:]}"
@@ -76,6 +74,17 @@ class Lease:
 def is_held(path: Path | str) -> bool:
     """Whether a live process holds the lock."""
     return any(_is_alive(token) for token in _tokens(Path(path)))
+
+
+def break_if_dead(path: Path) -> bool:
+    """True if the lock is now free. A holder that only seemed dead finds that it is no longer `held`."""
+    for token in _tokens(path):
+        if _is_alive(token):
+            return False
+        token.unlink(missing_ok=True)
+        with suppress(OSError):
+            path.rmdir()
+    return True
 
 
 def _tokens(path: Path) -> list[Path]:

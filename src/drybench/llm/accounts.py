@@ -7,9 +7,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from drybench.files import read_json, write_json
-from drybench.locks import Lease, is_held
+from drybench.locks import break_if_dead, is_held
 
-_TAIL_BYTES = 1024
+_TAIL_BYTES = (1024, 65_536)
 _INDEX = "closed.json"
 _INDEX_EVERY = 50
 
@@ -39,8 +39,9 @@ def lease_path(folder: Path, job: str) -> Path:
 
 def read_account(path: Path) -> Account:
     with suppress(FileNotFoundError), path.open("rb", buffering=0) as file:
-        for start in (max(0, file.seek(0, os.SEEK_END) - _TAIL_BYTES), 0):
-            file.seek(start)
+        size = file.seek(0, os.SEEK_END)
+        for tail in (*_TAIL_BYTES, size):
+            file.seek(max(0, size - tail))
             for line in reversed(file.readall().split(b"\n")):
                 with suppress(ValueError, TypeError):  # torn by a kill or a full disk
                     if line:
@@ -83,11 +84,7 @@ class Accounts:
     def bury_the_dead(self) -> None:
         """Count dead jobs' calls in flight as spent. Breaking the lease first stops a job that only seemed dead."""
         for job in list(self.live):
-            lease = Lease(lease_path(self.folder, job))
-            with suppress(OSError):  # on a full disk the lease is broken, but cannot be taken
-                lease.try_acquire()
-            lease.release()
-            if not lease.path.exists() or not any(lease.path.iterdir()):
+            if break_if_dead(lease_path(self.folder, job)):
                 self._end(job)
 
     def save_index(self) -> None:

@@ -65,7 +65,7 @@ class Redactor:
         return well_formed(text)
 
     def details(self, details: dict[str, Any]) -> dict[str, Any]:
-        return json.loads(self.reply(json.dumps(details, default=str)))
+        return json.loads(self.reply(json.dumps(details, default=str, skipkeys=True)))
 
     def error(self, text: str) -> str:
         text = self._private.sub("[hidden]", self.reply(text)[: 20 * _LONGEST_ERROR])

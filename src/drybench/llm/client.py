@@ -87,7 +87,7 @@ class Client:
         self._first_model: str | None = None
         self._unanswered: list[float] = []
         self._input_tokens: OrderedDict[int, int] = OrderedDict()
-        self._warned_of_truncation = False
+        self._has_replied = self._warned_of_truncation = False
 
     @property
     def stopped(self) -> str | None:
@@ -115,6 +115,9 @@ class Client:
         messages = [Message(role="user", content="Reply with the word OK.")]
         attempts = min(self.settings.max_attempts, 2)
         return self._run(_Call(messages, _NoLog(), 0, None, limit, 0, refusals_left=0, max_attempts=attempts))
+
+    def _halt(self, why: str) -> None:
+        self.stop(f"model '{self.settings.name}' is stopped: {why}")
 
     def _run(self, call: _Call) -> Reply:
         while True:
@@ -152,35 +155,35 @@ class Client:
             answer = self._transport.send(call.messages, call.output_limit)
         except Fault as fault:
             fault.message = self._redact.error(fault.message)
-            self._note(fault, call)
+            if reason := self._reason_to_stop(fault, call):
+                fault.kind = "stop_model"
+                self._halt(reason)  # before this call's slot goes to the next
             if fault.kind != "context_full" and fault.kind != "refused":
                 raise
             return Answer(
                 ending=fault.kind, usage=None if fault.billed else Usage(0, 0), details={"error": fault.message}
             )
-        self._unanswered = []
+        self._unanswered, self._has_replied = [], True
         if answer.usage and self._input_stopped_growing(call.messages, answer.usage.input):
             answer.details["input_truncated"] = True
         return answer
 
-    def _note(self, fault: Fault, call: _Call) -> None:
-        """Stop the model if no call can succeed, before this call's slot goes to the next."""
-        settings = self.settings
-        window = re.search(r"maximum context length is (\d+)", fault.message)
-        if fault.kind == "context_full" and window and int(window[1]) <= call.output_limit:
-            fault.kind = "stop_model"
-            fault.message = f"lower max_output_tokens, which alone fills the model's window ({fault.message})"
-        if fault.retry_after_s > settings.max_retry_wait_s:
-            fault.kind = "stop_model"
-            fault.message = f"the provider asks to wait {fault.retry_after_s:.0f} s ({fault.message})"
+    def _reason_to_stop(self, fault: Fault, call: _Call) -> str | None:
+        """Why no other call can succeed either, if so."""
         with self._lock:
             times = self._unanswered = [*self._unanswered, time.monotonic()] if fault.kind == "unreachable" else []
-        for_too_long = len(times) >= 3 and times[-1] - times[0] >= settings.unreachable_s
-        if for_too_long or len(times) >= call.failures + 1 == call.max_attempts:
-            fault.kind = "stop_model"
-            fault.message = f"the server cannot be reached; check base_url and the proxy variables: {fault.message}"
-        if fault.kind == "stop_model":
-            self.stop(f"model '{settings.name}' is stopped: {fault.message}")
+        last_attempt = call.failures + 1 >= call.max_attempts
+        unanswered_for_long = len(times) >= 3 and times[-1] - times[0] >= self.settings.unreachable_s
+        if unanswered_for_long or (last_attempt and len(times) >= call.max_attempts and not fault.billed):
+            return f"the server cannot be reached; check base_url and the proxy variables: {fault.message}"
+        if last_attempt and fault.kind == "unreadable" and not self._has_replied:
+            return f"the server does not answer as a model does; check base_url: {fault.message}"
+        window = re.search(r"maximum context length is (\d+)", fault.message)
+        if window and int(window[1]) <= call.output_limit:
+            return f"lower max_output_tokens, which alone fills the model's window ({fault.message})"
+        if fault.retry_after_s > self.settings.max_retry_wait_s:
+            return f"the provider asks to wait {fault.retry_after_s:.0f} s ({fault.message})"
+        return fault.message if fault.kind == "stop_model" else None
 
     def _wait_to_retry(self, call: _Call, fault: Fault) -> None:
         call.failures += 1
@@ -218,9 +221,9 @@ class Client:
 
     def _keep_or_discard(self, call: _Call, reply: Reply, worst: float | None) -> Reply | None:
         if worst and reply.cost_usd and reply.cost_usd > worst:
-            self.stop(
-                f"model '{self.settings.name}' is stopped: a call cost more than its worst case, so the cap cannot "
-                "be kept. Check its price, or set output_limit_parameter: max_tokens if the server ignores the limit"
+            self._halt(
+                "a call cost more than its worst case, so the cap cannot be kept. Check its price, or set "
+                "output_limit_parameter: max_tokens if the server ignores the limit"
             )
         if reason := self._reason_to_discard(call, reply):
             call.log.failure(reason, reply.cost_usd, reply.input_tokens, reply.output_tokens)
@@ -234,7 +237,7 @@ class Client:
         for expected in (call.expected_model, self._first_model):
             if reply.model and expected and reply.model != expected:
                 reason = f"replies now come from '{reply.model}', not from '{expected}' as before"
-                self.stop(f"model '{self.settings.name}' is stopped: {reason}")
+                self._halt(f"{reason}; name a fixed version of the model")
                 return reason
         if reply.ending == "refused" and call.refusals_left:
             call.refusals_left -= 1

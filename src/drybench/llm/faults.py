@@ -10,7 +10,9 @@ from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal
 
-Kind = Literal["transient", "rate_limit", "unreachable", "context_full", "refused", "stop_episode", "stop_model"]
+Kind = Literal[
+    "transient", "rate_limit", "unreachable", "unreadable", "context_full", "refused", "stop_episode", "stop_model"
+]
 
 _QUOTA = re.compile(
     r'"(insufficient_quota|credit_balance_exhausted|billing_\w+|enforced_spend_limit_reached)"'

@@ -115,7 +115,7 @@ class HttpTransport(ABC):
         except (httpx2.HTTPError, self.sdk.APIConnectionError, OSError) as error:
             raise Fault("transient", f"the reply broke off ({type(error).__name__})", billed=True) from None
         except (ValueError, TypeError, LookupError, AttributeError, OverflowError, RecursionError) as error:
-            raise Fault("transient", f"the reply cannot be read ({type(error).__name__})", billed=True) from None
+            raise Fault("unreadable", f"the reply cannot be read ({type(error).__name__})", billed=True) from None
 
 
 def _sendable(text: str) -> str:

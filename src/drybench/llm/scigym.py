@@ -7,7 +7,7 @@ from typing import Any
 
 from drybench.errors import UserError
 from drybench.hashing import digest
-from drybench.llm.answers import Answer, split_thoughts
+from drybench.llm.answers import Answer, split_thoughts, well_formed
 from drybench.llm.faults import Fault, classify
 from drybench.llm.prices import Usage
 from drybench.llm.settings import ModelSettings
@@ -136,7 +136,7 @@ def _restore(model: Any, turns: list[Message]) -> bool:
 
 
 def _key(messages: list[Message]) -> str:
-    return digest([(message["role"], message["content"]) for message in messages])
+    return digest([(message["role"], well_formed(message["content"])) for message in messages])
 
 
 def _usage(usage: Any) -> Usage | None:

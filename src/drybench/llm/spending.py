@@ -64,13 +64,15 @@ class Ledger:
         self._arrivals = itertools.count()
         self._waiting: dict[Lane, list[Reservation]] = {}
         self._open: set[Reservation] = set()
+        self._claimed: list[Reservation] = []
+        """Written down as in flight, but waiting until the others' accounts have been read."""
         self._flying: Counter[str] = Counter()
         self._window: dict[str, float] = {}
         self._back_offs: Counter[str] = Counter()
         self._spent = 0.0
         self._short: tuple[float, float] | None = None
         self._written: bytes | None = Account().line()
-        self._news = False
+        self._begun = self._news = False
         self._closed: str | None = None
 
     def __enter__(self) -> Self:
@@ -82,8 +84,6 @@ class Ledger:
             self._changed.notify()
         if self._dispatcher:
             self._dispatcher.join()
-            with self._changed, suppress(OSError):
-                self._write()
         self._lease.release()
 
     def reserve(self, lane: Lane, usd: float, priority: float = 0) -> Reservation:
@@ -136,7 +136,7 @@ class Ledger:
         while self._wait_for_work(pause):
             before = dict(others.live)
             try:
-                if not self._path.exists():
+                if not self._begun:
                     self._begin(others)
                 if time.monotonic() - buried > _LONGEST_PAUSE_S:
                     others.bury_the_dead()
@@ -161,10 +161,11 @@ class Ledger:
         self._lease.try_acquire()
         self._path.touch()
         others.refresh()
+        self._begun = True
 
     def _admit(self, others: Accounts) -> bool:
         with self._changed:
-            claimed = self._choose(others, self._waiting)
+            claimed = self._claimed = self._choose(others, self._waiting)
             for reservation in claimed:
                 self._take_off(reservation)
             self._write()
@@ -176,8 +177,7 @@ class Ledger:
         others.refresh()
         with self._changed:
             still_waiting: dict[Lane, list[Reservation]] = {}
-            for reservation in claimed:
-                self._land(reservation)
+            for reservation in self._withdraw_claims():
                 if not reservation.decided.is_set():
                     still_waiting.setdefault(reservation.lane, []).append(reservation)
             granted = self._choose(others, still_waiting) if claimed else []
@@ -226,7 +226,7 @@ class Ledger:
     def _calls(self, model: str) -> tuple[int, int, float]:
         queues = [queue for lane, queue in self._waiting.items() if lane.model == model]
         waiting = sum(map(len, queues))
-        claimed = sum(not reservation.decided.is_set() for reservation in self._open if reservation.lane.model == model)
+        claimed = sum(reservation.lane.model == model for reservation in self._claimed)
         wanted = min(self._flying[model] + waiting - claimed, math.ceil(self._window.get(model, 1e9)))
         return self._flying[model], wanted, min((queue[0].rank[0] for queue in queues), default=0)
 
@@ -242,6 +242,12 @@ class Ledger:
         self._open.remove(reservation)
         self._flying[reservation.lane.model] -= 1
 
+    def _withdraw_claims(self) -> list[Reservation]:
+        claimed, self._claimed = self._claimed, []
+        for reservation in claimed:
+            self._land(reservation)
+        return claimed
+
     def _decide(self, reservation: Reservation, refusal: str | None) -> None:
         queue = self._waiting[reservation.lane]
         queue.remove(reservation)
@@ -254,9 +260,10 @@ class Ledger:
         with self._changed:
             for reservation in [reservation for queue in self._waiting.values() for reservation in queue]:
                 self._decide(reservation, reason)
-            for reservation in [reservation for reservation in self._open if reservation.refusal]:
-                self._land(reservation)
+            self._withdraw_claims()
             self._short = None
+            with suppress(OSError):
+                self._write()
 
     def _over_the_cap(self, unspent: float, usd: float) -> str:
         return (
