@@ -17,18 +17,21 @@ ENVIRONMENT = str(Path(workflow.basedir) / "envs" / "drybench.yaml")
 LOGS = LAYOUT.root / "logs"
 FINISHED = str(LAYOUT.work / "finished" / "{target}")
 TASKS = [LAYOUT.tasks(name) for name in RUN.config.benchmarks]
-TABLES = [LAYOUT.table(name) for name in ("episodes.parquet", "scores.parquet", "floors.parquet", "run.json")]
-SUMMARY = LAYOUT.table("summary.parquet")
+TABLES = [LAYOUT.table(f"{name}.parquet") for name in ("episodes", "scores", "floors", "summary")] + [
+    LAYOUT.table("run.json")
+]
 TABLE1 = [LAYOUT.table(f"table1.{suffix}") for suffix in ("md", "tex", "csv")]
 EXTRA_SCORES = [LAYOUT.table(f"scores-{group}.parquet") for group in SETTINGS.extra_scores]
 FIGURES = LAYOUT.root / "figures"
 REPORT = LAYOUT.root / "report" / "index.html"
 MADE_FOR = {
-    "scores": [*TASKS, *TABLES, SUMMARY],
-    "table1": [*TASKS, *TABLES, SUMMARY, *TABLE1],
-    "all": [*TASKS, *TABLES, SUMMARY, *TABLE1, *EXTRA_SCORES, FIGURES, REPORT],
+    "scores": [*TASKS, *TABLES],
+    "table1": [*TASKS, *TABLES, *TABLE1],
+    "all": [*TASKS, *TABLES, *TABLE1, *EXTRA_SCORES, FIGURES, REPORT],
 }
-MODEL_PARTITION = {} if SETTINGS.model_calls_on in (None, "submit-host") else {"slurm_partition": SETTINGS.model_calls_on}
+MODEL_PARTITION = (
+    {} if SETTINGS.model_calls_on in (None, "submit-host") else {"slurm_partition": SETTINGS.model_calls_on}
+)
 ALL_CORES = 1024  # Snakemake lowers this to --cores, and the Slurm profile to what fits a node
 
 

@@ -1,7 +1,6 @@
 rule write_table1:
     input:
         TABLES,
-        SUMMARY,
     output:
         report(TABLE1[0], caption="captions/table1.rst", category="Tables"),
         TABLE1[1],
@@ -20,7 +19,6 @@ rule write_table1:
 rule figures:
     input:
         TABLES,
-        SUMMARY,
         EXTRA_SCORES,
     output:
         report(directory(FIGURES), patterns=["{name}.png"], caption="captions/figures.rst", category="Figures"),
@@ -37,7 +35,6 @@ rule figures:
 rule pages:
     input:
         TABLES,
-        SUMMARY,
         FIGURES,
     output:
         REPORT,

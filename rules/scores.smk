@@ -29,19 +29,3 @@ rule score_extra:
         job=job("score_extra"),
     shell:
         "{params.job} {threads} {wildcards.group:q} 2> {log:q}"
-
-
-rule summary:
-    input:
-        TABLES,
-    output:
-        SUMMARY,
-    log:
-        LOGS / "summary.log",
-    localrule: True
-    conda:
-        ENVIRONMENT
-    params:
-        job=job("summary"),
-    shell:
-        "{params.job} {threads} 2> {log:q}"

@@ -6,12 +6,6 @@ from drybench.sandbox.workers import Workers
 from drybench.workflow.job import Job
 
 
-def summary(job: Job) -> None:
-    from drybench.report.summary import write_summary
-
-    write_summary(Results(job.layout.root))
-
-
 def table1(job: Job) -> None:
     from drybench.report.table1 import write_table1
 

@@ -18,6 +18,7 @@ from drybench.episodes.store import Stored
 from drybench.errors import UserError
 from drybench.files import read_json, replacing, write_json
 from drybench.labs.contract import Scores
+from drybench.report.summary import write_summary
 from drybench.sandbox.workers import Workers
 from drybench.versions import versions
 from drybench.workflow.job import Job
@@ -63,6 +64,7 @@ def score(job: Job) -> None:
     _write_scores(layout.table("floors.parquet"), floors)
     described = {part: plan[part] for part in ("config", "benchmarks", "agents", "imports")}
     write_json(layout.table("run.json"), described | {"versions": versions()})
+    write_summary(Results(layout.root))
     for path in layout.table("").glob("scores-*.parquet"):
         path.unlink()  # they describe the episodes of an earlier run
     unfinished = Counter((r["agent"], r["status"], r["reason"]) for r in rows if r["status"] not in FINISHED)
