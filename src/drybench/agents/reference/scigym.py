@@ -1,0 +1,74 @@
+"""The reference scientist for SciGym. See docs/reference-scigym.md."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import numpy as np
+from pydantic import Field
+
+from drybench.agents.contract import Context, method
+from drybench.errors import ExperimentError, InvalidSubmission
+from drybench.labs.open_lab import OpenLab
+from drybench.labs.scigym.public import Brief
+from drybench.sandbox.workers import WorkerKilled
+from drybench.settings import Settings
+
+if TYPE_CHECKING:
+    from drybench.discovery.networks.slopes import Run
+
+_MOST_FAILURES = 20
+_CPU_SECONDS = 600
+
+
+class NetworkSettings(Settings):
+    effort: float = Field(default=1.0, gt=0, le=100)
+    """Scales the work allowed for the search and the fits."""
+
+
+@method(settings=NetworkSettings, roles=())
+def solve(lab: OpenLab, context: Context) -> str:
+    from drybench.discovery.networks.inference import infer_network
+    from drybench.discovery.networks.model import Network
+
+    brief: Brief = lab.brief
+    moving = [species for species in brief.species if species.changeable]
+    blank = Network(tuple(species.id for species in moving), tuple(species.volume for species in moving))
+    runs = _experiments(lab, blank.species, context.rng) if moving else []
+    if not runs:
+        return lab.do_nothing()
+    fixed = {species.id: species.initial_concentration for species in brief.species if species.boundary}
+    effort = context.settings.effort
+    with suppress(WorkerKilled, InvalidSubmission):
+        limit = _CPU_SECONDS * max(effort, 1)
+        network = context.compute(infer_network, blank, runs, fixed, effort, context.rng, cpu_seconds=limit)
+        submission = network.to_sbml(brief.partial_sbml)
+        lab.check(submission)
+        context.note("Reactions", str(network))
+        return submission
+    return lab.do_nothing()
+
+
+def _experiments(lab: OpenLab, species: tuple[str, ...], rng: np.random.Generator) -> list["Run"]:
+    """The unperturbed run, then runs from varied initial concentrations."""
+    from drybench.discovery.networks.design import next_start
+    from drybench.discovery.networks.slopes import Run
+    from drybench.sbml.time_course import TIME
+
+    runs: list[Run] = []
+    failures = 0
+    while lab.remaining and failures < _MOST_FAILURES:
+        request: dict = {"action": "observe"}
+        if runs and "change_initial_concentration" in lab.brief.actions:
+            start = dict(zip(species, next_start(runs, failures, rng).tolist(), strict=True))
+            request = {"action": "change_initial_concentration", "meta_data": start}
+        try:
+            table = lab.experiment(request)
+        except ExperimentError:
+            failures += 1
+            continue
+        run = Run(table[TIME].to_numpy(), table[list(species)].to_numpy())
+        if np.abs(run.values).max() < 1e60:
+            runs.append(run)
+        else:
+            failures += 1
+    return runs

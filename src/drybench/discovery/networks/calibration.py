@@ -1,0 +1,102 @@
+"""Fitting a network's constants to whole trajectories."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from drybench.discovery.networks.equations import Work
+from drybench.discovery.networks.laws import log_bounds
+from drybench.discovery.networks.model import Network
+from drybench.discovery.networks.slopes import Run, moving_rows
+
+_FLOOR = 1e-7
+_FAILED = 20.0
+_MOST_STEPS = 6000
+_MOST_SENSITIVITIES = 3e7
+
+
+class Target(NamedTuple):
+    """Some rows of a run, and how much each counts."""
+
+    start: np.ndarray
+    times: np.ndarray
+    values: np.ndarray
+    floors: np.ndarray
+    """The concentrations below which errors stop being relative."""
+    weights: np.ndarray
+
+    @classmethod
+    def of(cls, run: Run, scales: np.ndarray, weight: float = 1.0, rows: int = 60) -> "Target":
+        last = len(run.times) - 1
+        kept = np.union1d(moving_rows(run, rows // 2), np.linspace(0, last, rows).round().astype(int))
+        # A row counts for the rows that it stands for, and a little for itself.
+        spans = np.gradient(kept.astype(float))
+        weights = 0.85 * spans / spans.sum() + 0.15 / len(kept)
+        peaks = np.abs(run.values).max(axis=0)
+        floors = _FLOOR * np.where(peaks > 1e-20 * scales, peaks, scales)
+        return cls(run.values[0], run.times[kept], run.values[kept], floors, weight * weights)
+
+
+class _Evaluation(NamedTuple):
+    loss: float
+    curvature: np.ndarray
+    gradient: np.ndarray
+
+
+def calibrate(
+    network: Network,
+    targets: Sequence[Target],
+    scales: np.ndarray,
+    work: Work,
+    tolerance: float = 1e-4,
+    iterations: int = 60,
+) -> tuple[Network, float]:
+    """Levenberg-Marquardt on the logarithms of the constants. Returns the network and its mean log error.
+
+    The loss grows like the error while that is small and like its logarithm after, so that a species which the
+    network cannot follow does not spoil the others.
+    """
+    count, logs = len(network.terms), network.logs
+    if not count or max(target.values.size for target in targets) * len(logs) > _MOST_SENSITIVITIES:
+        return network, _evaluate(network, targets, tolerance, work, False).loss
+    bounds = np.vstack([logs[:count, None] + [-20, 20], log_bounds(network.terms, scales)])
+    current, damping, idle = _evaluate(network, targets, tolerance, work, True), 0.1, 0
+    for _ in range(iterations):
+        if work.left <= 0 or idle >= 5 or current.loss < tolerance:
+            break
+        shifted = current.curvature + (damping * current.loss + 1e-14 * current.curvature.max()) * np.eye(len(logs))
+        step = np.clip(np.linalg.solve(shifted, -current.gradient), -1.5, 1.5)
+        trial = network.with_logs(np.clip(network.logs + step, *bounds.T))
+        new = _evaluate(trial, targets, tolerance, work, True)
+        idle = 0 if new.loss < 0.99 * current.loss else idle + 1
+        if new.loss < current.loss:
+            network, current, damping = trial, new, damping / 4
+        else:
+            damping = max(damping * 8, 0.003)
+    return network, current.loss
+
+
+def _evaluate(
+    network: Network, targets: Sequence[Target], tolerance: float, work: Work, sensitive: bool
+) -> _Evaluation:
+    free, count = len(network.logs) * sensitive, len(network.species)
+    loss, curvature, gradient = 0.0, np.zeros((free, free)), np.zeros(free)
+    step_work = 1 + 0.15 * len(network.logs) + 0.012 * count**2 + 0.0002 * count**2 * free
+    most_steps = int(np.clip(2e6 / step_work, 300, _MOST_STEPS * (1e-4 / tolerance) ** 0.25))
+    for target in targets:
+        path = network.path(target.start, target.times, target.floors, tolerance, most_steps, sensitive)
+        work.spend(300 + path.steps * step_work + 0.0001 * target.values.size * free * (free + 100))
+        errors = np.arcsinh(path.values / target.floors) - np.arcsinh(target.values / target.floors)
+        errors = np.where(np.isfinite(errors), errors, _FAILED)
+        shares = target.weights[:, None] / count
+        mean = float((shares * np.log1p(np.abs(errors))).sum())
+        loss += mean
+        if sensitive:
+            soft = 0.3 * mean / target.weights.sum() + tolerance
+            roots = np.sqrt(shares / (1 + np.abs(errors)) / (np.abs(errors) + soft))
+            rows = path.sensitivities / np.hypot(path.values, target.floors)[:, :, None]
+            rows = (np.clip(np.nan_to_num(rows, copy=False), -1e4, 1e4) * roots[:, :, None]).reshape(-1, free)
+            curvature += rows.T @ rows
+            gradient += rows.T @ (errors * roots).ravel()
+    return _Evaluation(loss, curvature, gradient)

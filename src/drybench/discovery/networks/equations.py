@@ -1,0 +1,114 @@
+"""One species' equation: fitting it, pruning it, and what its complexity costs."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from drybench.discovery.networks.laws import BINDING, Factor, Term, distinct_factors, lay_out, log_bounds, with_logs
+from drybench.discovery.networks.regression import fit_terms
+from drybench.discovery.networks.slopes import SOLVER_NOISE, Slopes
+
+PRICE = 0.03
+"""The fall in mean log error that one unit of complexity must buy."""
+UNPHYSICAL = 2.5
+"""The complexity of a loss that goes on when nothing is left to lose."""
+
+
+@dataclass
+class Work:
+    """Effort, in units of about a microsecond. It is counted from sizes, so it is the same on any machine."""
+
+    left: float
+
+    def spend(self, amount: float) -> None:
+        self.left -= amount
+
+
+@dataclass(frozen=True, eq=False)
+class Equation:
+    terms: tuple[Term, ...]
+    constants: np.ndarray
+    spreads: np.ndarray
+    """For each constant, the change that would double the sum of squares."""
+    loss: float
+    misfit: float
+    """The typical error, as a share of the gross flux."""
+    outliers: float
+    weights: np.ndarray
+    tangents: np.ndarray
+    """The terms' values, then the sum's derivative by each constant of a factor."""
+
+    @property
+    def shape(self) -> frozenset:
+        return frozenset(term.shape for term in self.terms)
+
+
+def term_cost(term: Term) -> float:
+    return 1 + 0.25 * len(term.order) + 0.5 * max(len(term.order) - 2, 0) + 0.2 * len(term.factors)
+
+
+def factor_cost(factor: Factor) -> float:
+    if factor.kind == BINDING:
+        return sum(0.6 if min(atom) < 0 else 0.9 for atom in factor.atoms)
+    return 1.2
+
+
+class Fitter:
+    """Fits and scores equations for one species."""
+
+    def __init__(self, slopes: Slopes, species: int, work: Work) -> None:
+        self.slopes, self.species, self.work = slopes, species, work
+        self.target = np.array([slopes.rates[species], slopes.errors[species], slopes.sizes[species]])
+        self.least_misfit = 2 * SOLVER_NOISE + 0.2 * slopes.noise
+        self.flat_weights = 1 / np.hypot(self.target[2], self.target[1] / max(0.01, slopes.noise))
+        self.shared: set[tuple] = set()
+        """The shapes of terms in other species' equations, which cost less."""
+
+    def fit(self, terms: Sequence[Term], weights: np.ndarray, loss_to_beat: float = np.inf) -> Equation:
+        layout, weights = lay_out(terms), weights.copy()
+        bounds = log_bounds(terms, self.slopes.scales)
+        constants, variances, tangents, loss, misfit, outliers, solves = fit_terms(
+            *layout, bounds, self.slopes.x, self.target, weights, self.least_misfit, loss_to_beat
+        )
+        curved = sum(len(factor.logs) for factor in distinct_factors(terms) if factor.kind != BINDING)
+        self.work.spend(80 + solves * len(weights) * (0.00015 * (len(tangents) + 6) ** 2 + 0.012 * curved))
+        spreads = np.sqrt(variances[: len(terms)])
+        loss = loss if np.isfinite(loss) else np.inf
+        return Equation(with_logs(terms, layout.logs), constants, spreads, loss, misfit, outliers, weights, tangents)
+
+    def score(self, equation: Equation) -> float:
+        """Lower is better."""
+        factors = sum(map(factor_cost, distinct_factors(equation.terms)))
+        return equation.loss + PRICE * (sum(self._costs(equation)) + factors)
+
+    def is_exact(self, equation: Equation) -> bool:
+        """Whether the equation explains the slopes to within their errors."""
+        return equation.misfit < 8 * self.least_misfit and equation.outliers < 0.02
+
+    def prune(self, equation: Equation) -> Equation:
+        """Drop terms for as long as that improves the score."""
+        while equation.terms and equation.loss < np.inf:
+            own = [sum(map(factor_cost, term.factors)) for term in equation.terms]
+            rise = 0.5 * np.log1p((equation.constants / (equation.spreads + 1e-300)) ** 2)
+            worth = rise / (PRICE * (np.array(self._costs(equation)) + own))
+            weakest = np.argsort(worth, kind="stable")
+            if worth[weakest[0]] > 1.2:
+                break
+            many = min(int((worth < 0.3).sum()) // 2, len(worth) // 3)
+            for count in dict.fromkeys((max(many, 1), 1)):
+                kept = [equation.terms[index] for index in np.sort(weakest[count:])]
+                smaller = self.fit(kept, equation.weights, equation.loss + 0.1 * count)
+                if self.score(smaller) < self.score(equation):
+                    equation = smaller
+                    break
+            else:
+                break
+        return equation
+
+    def _costs(self, equation: Equation) -> list[float]:
+        return [
+            term_cost(term) * (0.6 if term.shape in self.shared else 1)
+            + UNPHYSICAL * (constant < 0 and self.species not in term.needs and term.shape not in self.shared)
+            for term, constant in zip(equation.terms, equation.constants.tolist(), strict=True)
+        ]
