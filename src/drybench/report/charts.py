@@ -28,7 +28,7 @@ COLOURS = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9", "#8
 GREY = "#777777"
 MARKERS = "osD^vPX<>p*h"
 _FONT_SIZE = 8
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     **dict.fromkeys(["font.size", "axes.labelsize", "axes.titlesize", "figure.labelsize"], _FONT_SIZE),
     **dict.fromkeys(["xtick.labelsize", "ytick.labelsize", "legend.fontsize"], _FONT_SIZE - 1),
     **dict.fromkeys(["axes.spines.top", "axes.spines.right", "legend.frameon"], False),
@@ -42,6 +42,7 @@ _CHARS_PER_INCH = 17
 
 Look = dict[str, Any]
 """The `color` and `marker` of one series."""
+_NO_LINE: Look = {"linestyle": "none"}
 
 
 @dataclass(frozen=True)
@@ -109,7 +110,7 @@ def legend(figure: Figure, entries: Mapping[str, Look]) -> None:
     columns = max(1, min(len(labels), room // (longest + 7)))
     lines = sum(text.count("\n") + 1 for text in labels)
     figure.set_figheight(figure.get_figheight() + 0.1 + 0.15 * -(-lines // columns))
-    handles = [Line2D([], [], **{"linestyle": "none"} | look) for look in entries.values()]
+    handles = [Line2D([], [], **_NO_LINE | look) for look in entries.values()]
     figure.legend(handles, labels, loc="outside lower center", ncols=columns, handletextpad=0.4)
 
 

@@ -15,11 +15,10 @@ from drybench.episodes.results import Results
 from drybench.labs.contract import Metric, Published
 from drybench.report.statistics import Estimate
 from drybench.report.summary import estimates, of_benchmark
-from drybench.report.tables import Cell, Table, estimate_cell, heading
+from drybench.report.tables import Cell, Table, estimate_cell, heading, headline_metrics, main_metrics
 
 DO_NOTHING = "do-nothing"
 REPLY_COUNTS = ("refused_replies", "cut_replies", "empty_replies")
-_PARTS_OF_F1 = ("_precision", "_recall")
 INTERVAL_NOTE = "Means over tasks, with 95% intervals clustered by task."
 
 
@@ -57,9 +56,7 @@ class Leaderboard:
             key: task for key, task in self.benchmark.tasks.items() if tier in (None, str(task.info.get("tier")))
         }
         self.metrics = list(self.benchmark.lab.metrics)
-        self.headline = [metric for metric in self.metrics if metric.headline] or self.metrics[:1]
-        self.main = [m for m in self.headline if m is self.headline[0] or not m.name.endswith(_PARTS_OF_F1)]
-        """The headline metrics for which there is always room."""
+        self.headline, self.main = headline_metrics(self.metrics), main_metrics(self.metrics)
         self.episodes, self.scores = self.own(results.episodes), self.own(results.scores)
         present = set(self.episodes["agent"])
         self.agents = [agent for agent in results.run["agents"] if agent in present]

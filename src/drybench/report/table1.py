@@ -1,5 +1,6 @@
 """Table 1: every benchmark's headline metrics, in files and on the terminal."""
 
+import re
 import shutil
 import sys
 import textwrap
@@ -7,20 +8,21 @@ from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from drybench.episodes.results import Results
-from drybench.report.leaderboard import leaderboards
+from drybench.report.leaderboard import Leaderboard, leaderboards
 from drybench.report.reproduction import reproduction_table
 from drybench.report.tables import Cell, Table, joined_data, remove_tables, write_tables
 from drybench.report.text import one_line
 
 REPRODUCTION = "table1-reproduction"
 _GAP = "  "
-_LABEL_WIDTH = 40
+_LABEL_WIDTH = 32
 
 
 def write_table1(results: Results) -> None:
     """Write tables/table1.* and, where recorded episodes have published figures, tables/table1-reproduction.*."""
     folder = results.folder / "tables"
-    main, reproduced = _tables(results)
+    boards = leaderboards(results)
+    main, reproduced = [board.table() for board in boards], _reproductions(boards)
     write_tables(folder, "table1", [*main, *reproduced], joined_data(main))
     if reproduced:
         write_tables(folder, REPRODUCTION, reproduced)
@@ -31,10 +33,10 @@ def write_table1(results: Results) -> None:
 def print_table1(results: Results) -> None:
     """Columns that do not fit the terminal continue in a second block, so that no number is cut."""
     width = max(60, shutil.get_terminal_size((120, 24)).columns)
-    main, reproduced = _tables(results)
-    lines = ["Table 1"]
+    boards = leaderboards(results)
+    lines = ["Table 1" + " (its files add precision and recall)" * any(b.main != b.headline for b in boards)]
     said: set[str] = set()
-    for table in [*main, *reproduced]:
+    for table in [*(board.table(board.main) for board in boards), *_reproductions(boards)]:
         lines += ["", *textwrap.wrap(one_line(table.title), width), *_blocks(table, width)]
         for note in table.notes:
             if note not in said or note != table.notes[0]:
@@ -44,9 +46,8 @@ def print_table1(results: Results) -> None:
     print("\n".join(lines).encode(encoding, "replace").decode(encoding), flush=True)
 
 
-def _tables(results: Results) -> tuple[list[Table], list[Table]]:
-    boards = leaderboards(results)
-    return [board.table() for board in boards], [table for table in map(reproduction_table, boards) if table]
+def _reproductions(boards: Sequence[Leaderboard]) -> list[Table]:
+    return [table for table in map(reproduction_table, boards) if table]
 
 
 def _blocks(table: Table, width: int) -> Iterator[str]:
@@ -69,7 +70,7 @@ def _column(title: str, cells: Sequence[Cell], is_label: bool, label_width: int)
             textwrap.wrap(one_line(text), min(label_width, _LABEL_WIDTH)) for text in [title, *(c.text for c in cells)]
         ]
     body = [[cell.text + "*" * cell.bold, *filter(None, [cell.detail.replace(" ", "")])] for cell in cells]
-    return [textwrap.wrap(one_line(title), max(10, _width(body))), *body]
+    return [textwrap.wrap(re.sub(" (?=[↑↓])", "", one_line(title)), max(10, _width(body))), *body]
 
 
 def _width(column: Sequence[Sequence[str]]) -> int:

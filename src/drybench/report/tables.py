@@ -34,6 +34,16 @@ class Table:
     """How many leading columns hold names and not numbers."""
 
 
+def headline_metrics(metrics: Sequence[Metric]) -> list[Metric]:
+    return [metric for metric in metrics if metric.headline] or [metrics[0]]
+
+
+def main_metrics(metrics: Sequence[Metric]) -> list[Metric]:
+    """The headline where room is short: precision and recall give way to their F1."""
+    first, *rest = headline_metrics(metrics)
+    return [first, *(metric for metric in rest if not metric.name.endswith(("_precision", "_recall")))]
+
+
 def heading(metric: Metric) -> str:
     return f"{metric.label} {'↑' if metric.higher_is_better else '↓'}"
 

@@ -13,6 +13,7 @@ from drybench.labs.open_lab import observe
 from drybench.labs.views import Text, View
 from drybench.report.html.pictures import Pictures
 from drybench.report.html.render import render
+from drybench.report.tables import main_metrics
 
 MAX_DRAWN_EXPERIMENTS = 200
 _OBSERVATION_CHARS = 2000
@@ -69,9 +70,11 @@ def _write(page: Page, events: Sequence[Event], problem: str = "") -> None:
         "episode.html",
         episode=page.episode,
         scores=[(metric, page.scores[metric.name]) for metric in page.bench.lab.metrics if metric.name in page.scores],
+        main=main_metrics(page.bench.lab.metrics),
+        conversations=len({step["conversation"] for step in steps if "conversation" in step}),
         info=page.bench.task.info,
         steps=steps,
-        answer=answer,
+        answer=sorted(answer, key=lambda view: view["kind"] != "text"),
         problem=problem,
         drawing=pictures.as_json(),
     )

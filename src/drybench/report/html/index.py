@@ -95,7 +95,7 @@ def _pairs(board: Leaderboard, metric: Metric, agents: pd.Index) -> list[tuple[A
 
 
 def _numbers(values: pd.Series) -> list[float | None]:
-    return [float(f"{value:.5g}") if math.isfinite(value) else None for value in values.astype(float).tolist()]
+    return [float(f"{value:.7g}") if math.isfinite(value) else None for value in values.astype(float).tolist()]
 
 
 def _copy_outputs(results: Results) -> list[dict[str, Any]]:

@@ -3,6 +3,7 @@
 import base64
 from collections import defaultdict
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -68,7 +69,8 @@ class Pictures:
 
 def thin_curve(x: np.ndarray, y: np.ndarray, max_points: int) -> np.ndarray:
     """The positions to keep: the ends, the extremes, and points as dense as the curve bends."""
-    points = np.nan_to_num(np.stack([x, y]), posinf=0, neginf=0) / 2
+    points = np.stack([x, y]) / 2  # halved, so that no range overflows
+    points[~np.isfinite(points)] = 0
     points /= np.maximum(np.ptp(points, axis=1, keepdims=True), 1e-300)
     bend = np.cumsum(np.sqrt(np.hypot(*np.diff(points, 2))))
     count = int(min(max_points - 4, bend[-1] / np.sqrt(8 * _CURVE_ERROR) * 1.5))
@@ -96,12 +98,13 @@ def _most_varied(traces: Sequence[Trace]) -> tuple[Sequence[Trace], int]:
 def _graph(view: Graph) -> dict[str, Any]:
     number = {node.id: position for position, node in enumerate(view.nodes)}
     edges = [(number[edge.source], number[edge.target], edge.verdict, edge.head) for edge in view.edges]
-    places = _layout(len(view.nodes), [edge[:2] for edge in edges]).round(3).tolist()
+    places = _layout(len(view.nodes), tuple(edge[:2] for edge in edges)).round(3).tolist()
     nodes = [(node.label, node.shape, *place) for node, place in zip(view.nodes, places, strict=True)]
     return {"nodes": nodes, "edges": edges}
 
 
-def _layout(count: int, links: Sequence[tuple[int, int]]) -> np.ndarray:
+@lru_cache(maxsize=64)
+def _layout(count: int, links: tuple[tuple[int, int], ...]) -> np.ndarray:
     """Places in the unit square, with the graph's long side across the page."""
     import networkx as nx
 

@@ -103,7 +103,7 @@ def _draw_time_courses(figure: Figure, data: pd.DataFrame) -> None:
     _count_axis(left, "End time")
     for place, (column, colour) in enumerate(zip(_FINAL_RATES, _STAGES.values(), strict=True)):
         powers = np.log10(data[column].dropna().clip(lower=_SMALLEST_RATE))
-        lines = {f"{part}props": {"color": colour} for part in ("box", "whisker", "cap", "median")}
+        lines: dict = {f"{part}props": {"color": colour} for part in ("box", "whisker", "cap", "median")}
         right.boxplot(powers, positions=[place], widths=0.5, flierprops={"markersize": 2, "mec": colour}, **lines)
     right.set_xticks(range(len(_STAGES)), list(_STAGES))
     right.set(xlabel="Time course", ylabel="Largest final rate (log₁₀)")

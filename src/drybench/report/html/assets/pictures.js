@@ -1,6 +1,7 @@
 "use strict";
 
 const COLOURS = ["#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7", "#56b4e9", "#882255", "#999933", "#7b68c8", "#777"];
+const [PANEL_RANGE, MAX_PANELS] = [20, 4];
 const VERDICTS = { hit: "found", miss: "missed", false: "false addition" };
 const [WIDTH, HEIGHT, LEFT, RIGHT, TOP, BOTTOM] = [480, 260, 62, 468, 10, 220];
 
@@ -73,16 +74,35 @@ function plotArea(plot, traces) {
   );
 }
 
+// Curves of very different sizes get panels of their own, or the largest would flatten the rest.
+function bySize(plot, traces) {
+  if (plot.logY || !traces.every((trace) => trace.joined)) return [traces];
+  const peaks = new Map();
+  for (const { name, role, ys } of traces) {
+    const sizes = role === "submission" ? [] : ys.filter(Number.isFinite).map(Math.abs);
+    peaks.set(name, Math.max(peaks.get(name) ?? 0, ...sizes));
+  }
+  const panels = [];
+  for (const [name, peak] of [...peaks].sort((a, b) => b[1] - a[1])) {
+    const apart = peak > 0 && peak * PANEL_RANGE < panels.at(-1)?.peak && panels.length < MAX_PANELS;
+    if (apart || !panels.length) panels.push({ peak, traces: [] });
+    panels.at(-1).traces.push(...traces.filter((trace) => trace.name === name));
+  }
+  return panels.map((panel) => panel.traces);
+}
+
 const swatch = (shape) => svg("svg", { viewBox: "0 0 24 10", class: "swatch" }, shape);
 const stroke = (style) => svg("path", { ...style, d: "M1,5H23" });
 
 function drawPlot(figure, plot) {
   const traces = plot.traces.map(([name, role, joined, x, y]) => ({ name, role, joined, xs: numbers(x), ys: numbers(y) }));
-  const area = html("div", {}, plotArea(plot, traces));
+  const panels = bySize(plot, traces).map((panel) => plotArea(plot, panel));
+  const area = html("div", { class: "panels" }, panels);
+  figure.classList.toggle("wide", panels.length > 1);
   const showAlone = (button, name) => {
     const alone = button.getAttribute("aria-pressed") !== "true";
     figure.querySelectorAll("button").forEach((other) => other.setAttribute("aria-pressed", alone && other === button));
-    area.replaceChildren(plotArea(plot, alone ? traces.filter((trace) => trace.name === name) : traces));
+    area.replaceChildren(...(alone ? [plotArea(plot, traces.filter((trace) => trace.name === name))] : panels));
   };
   const names = [...new Set(traces.map((trace) => trace.name))].map((name) =>
     html(
@@ -123,6 +143,13 @@ function edgeShape(from, to, bend, verdict, head) {
   );
 }
 
+function passesThrough(from, to, node) {
+  const [dx, dy] = [to.x - from.x, to.y - from.y];
+  const along = ((node.x - from.x) * dx + (node.y - from.y) * dy) / (dx * dx + dy * dy);
+  const distance = Math.hypot(from.x + along * dx - node.x, from.y + along * dy - node.y);
+  return node !== from && node !== to && along > 0 && along < 1 && distance < node.radius + 3;
+}
+
 function drawGraph(figure, graph) {
   const width = Math.max(WIDTH, 125 * Math.sqrt(graph.nodes.length));
   const height = width * 0.66;
@@ -134,13 +161,15 @@ function drawGraph(figure, graph) {
     y: 45 + y * (height - 80),
     radius: shape === "square" ? 5 : 9,
   }));
-  // Edges between the same two nodes bow apart.
+  // Edges between the same two nodes bow apart, and an edge bows round a node in its way.
   const drawn = new Map();
   const linked = new Set(graph.edges.map(([source, target]) => `${source} ${target}`));
   const edges = graph.edges.map(([source, target, verdict, head]) => {
     const earlier = drawn.get(`${source} ${target}`) ?? 0;
     drawn.set(`${source} ${target}`, earlier + 1);
-    const bend = 24 * earlier + (source !== target && linked.has(`${target} ${source}`) ? 14 : 0);
+    const opposed = source !== target && linked.has(`${target} ${source}`);
+    const blocked = nodes.some((node) => passesThrough(nodes[source], nodes[target], node));
+    const bend = 24 * earlier + (blocked ? 56 : opposed ? 14 : 0);
     return edgeShape(nodes[source], nodes[target], bend, verdict, head);
   });
   const shapes = nodes.map(({ label, shape, x, y, radius }) =>
@@ -155,8 +184,9 @@ function drawGraph(figure, graph) {
   const key = Object.entries(VERDICTS).map(([verdict, label]) =>
     html("span", {}, swatch(svg("g", { class: `edge ${verdict}` }, stroke({}))), label),
   );
+  const style = `max-width:${1.15 * width}px`;
   const judged = graph.edges.some(([, , verdict]) => verdict in VERDICTS);
-  figure.append(svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img" }, edges, shapes));
+  figure.append(svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img", style }, edges, shapes));
   figure.append(html("div", { class: "legend" }, judged ? key : []));
 }
 
