@@ -7,6 +7,9 @@ from dataclasses import dataclass
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
+from drybench.sbml.time_course import _SOLVER_SETTINGS, _STIFF, TimeCourse
+
+_CVODE = 19
 MATHML = "http://www.w3.org/1998/Math/MathML"
 _OPERATORS = {ast.Add: "plus", ast.Sub: "minus", ast.Mult: "times", ast.Div: "divide", ast.Pow: "power"}
 
@@ -47,23 +50,26 @@ def write_model(species: Mapping[str, float], parameters: Mapping[str, float], s
     return write_xml(root)
 
 
-def write_sedml(
-    end: float,
-    steps: int,
-    start: float = 0,
-    output_start: float = 0,
-    algorithm: str = "KISAO:0000019",
-    options: Mapping[str, str] | None = None,
-) -> str:
-    """One uniform time course and its solver (CVODE by default). It names no model and no species."""
+def write_sedml(course: TimeCourse) -> str:
+    """A time course and its solver settings. The text names no model and no species."""
     root = Element("sedML", xmlns="http://sed-ml.org/sed-ml/level1/version4", level="1", version="4")
-    grid = {"initialTime": start, "outputStartTime": output_start, "outputEndTime": end, "numberOfSteps": steps}
+    grid = {
+        "initialTime": course.start,
+        "outputStartTime": course.output_start,
+        "outputEndTime": course.end,
+        "numberOfSteps": course.steps,
+    }
     attributes = {"id": "time_course"} | {name: f"{value:.15g}" for name, value in grid.items()}
-    course = SubElement(SubElement(root, "listOfSimulations"), "uniformTimeCourse", attributes)
-    solver = SubElement(course, "algorithm", kisaoID=algorithm)
-    if options:
-        listed = SubElement(solver, "listOfAlgorithmParameters")
-        listed.extend(Element("algorithmParameter", kisaoID=name, value=value) for name, value in options.items())
+    simulation = SubElement(SubElement(root, "listOfSimulations"), "uniformTimeCourse", attributes)
+    settings = dict(course.solver)
+    algorithm = {stiff: term for term, stiff in _STIFF.items()}.get(settings.pop("stiff", None), _CVODE)
+    solver = SubElement(simulation, "algorithm", kisaoID=f"KISAO:{algorithm:07}")
+    if settings:
+        terms = {name: term for term, (name, _) in _SOLVER_SETTINGS.items()}
+        SubElement(solver, "listOfAlgorithmParameters").extend(
+            Element("algorithmParameter", kisaoID=f"KISAO:{terms[name]:07}", value=str(value))
+            for name, value in settings.items()
+        )
     return write_xml(root)
 
 

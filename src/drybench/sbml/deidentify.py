@@ -1,14 +1,14 @@
 """Strip, rename and shuffle a model. Only what is listed here survives, so unforeseen markup cannot name it."""
 
 import string
+from collections import Counter
 from dataclasses import dataclass
 from itertools import count
-from xml.etree.ElementTree import Element
-
-from defusedxml.ElementTree import fromstring
+from xml.etree.ElementTree import Element, fromstring
 
 from drybench.hashing import derive_seed, digest
 from drybench.sbml.build import MATHML, write_xml
+from drybench.sbml.read import SbmlError
 
 _ATTRIBUTES = {
     "sbml": "level version",
@@ -28,7 +28,7 @@ _ATTRIBUTES = {
     "eventAssignment": "variable",
 } | dict.fromkeys(("algebraicRule", "kineticLaw", "stoichiometryMath", "delay", "priority"), "")
 _MATH_ATTRIBUTES = ("type", "encoding", "definitionURL")
-REFERENCES = ("compartment", "species", "variable", "symbol", "conversionFactor")
+_REFERENCES = ("compartment", "species", "variable", "symbol", "conversionFactor")
 """The attributes that hold another element's id."""
 _ALPHABET = string.ascii_lowercase + string.digits
 
@@ -46,6 +46,7 @@ def deidentify(text: str, seed: int, keep_species_names: bool = False) -> Deiden
     """For normalised SBML of Level 2 or 3. The result depends on the seed and the mathematics, not on the metadata."""
     original = fromstring(text)
     root = strip(original)
+    root[0].set("id", "model of the task")  # Its own may be missing, or repeat that of a species.
     # Salted with the whole model, so that no one can test a guess at a name against its new id.
     new_ids = _new_ids(root, salt=digest([seed, write_xml(root)]))
     labels = {
@@ -68,6 +69,12 @@ def strip(original: Element) -> Element:
     root = _strip_core(original, f"{{{namespace}}}")
     root.attrib = {"xmlns": namespace} | root.attrib
     return root
+
+
+def mentioned(element: Element) -> set[str]:
+    """The ids that an element and its descendants refer to."""
+    in_math = {symbol.text or "" for symbol in element.iter("ci")}
+    return in_math | {part.attrib[name] for part in element.iter() for name in _REFERENCES if name in part.attrib}
 
 
 def _strip_core(element: Element, prefix: str) -> Element:
@@ -102,9 +109,11 @@ def _strip_math(element: Element) -> Element:
 
 
 def _new_ids(root: Element, salt: str) -> dict[str, str]:
-    # The model's id may repeat one of its elements'; it then keeps sharing it, so give it one that cannot.
-    root[0].set("id", "the model")
     old_ids = [element.attrib["id"] for element in root.iter() if "id" in element.attrib]
+    if repeated := [name for name, uses in Counter(old_ids).items() if uses > 1]:
+        raise SbmlError(f"the id '{repeated[0]}' is defined more than once")
+    if undefined := mentioned(root).difference(old_ids):
+        raise SbmlError(f"the id '{min(undefined)}' is used but not defined")
     new_ids, taken = {}, set(old_ids)
     for old in old_ids:
         candidates = (_random_id(derive_seed(salt, old, attempt)) for attempt in count())
@@ -118,11 +127,10 @@ def _random_id(number: int) -> str:
 
 
 def _rename(root: Element, new_ids: dict[str, str]) -> None:
-    """Raises `KeyError` for an id that is used but not defined."""
     for element in root.iter():
         if element.tag == "ci":
             element.text = new_ids[element.text or ""]
-        for name in ("id", *REFERENCES):
+        for name in ("id", *_REFERENCES):
             if name in element.attrib:
                 element.set(name, new_ids[element.attrib[name]])
 

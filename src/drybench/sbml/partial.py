@@ -3,7 +3,7 @@
 import copy
 from xml.etree.ElementTree import Element
 
-from drybench.sbml.deidentify import REFERENCES
+from drybench.sbml.deidentify import mentioned
 
 _DEFINITIONS = ("compartment", "parameter", "assignmentRule", "initialAssignment")
 
@@ -22,10 +22,54 @@ def remove_reactions(root: Element) -> Element:
     return partial
 
 
-def mentioned(element: Element) -> set[str]:
-    """The ids that an element and its descendants refer to."""
-    in_math = {symbol.text or "" for symbol in element.iter("ci")}
-    return in_math | {part.attrib[name] for part in element.iter() for name in REFERENCES if name in part.attrib}
+def unfairness(truth: Element) -> str | None:
+    """Why the model cannot be a task, if it cannot. The text holds the model's own ids."""
+    if not truth.findall("model/listOfSpecies/*"):
+        return "the model has no species"
+    reactions = truth.findall("model/listOfReactions/*")
+    if not reactions:
+        return "the model has no reactions"
+    for reaction in reactions:
+        if not reaction.findall("kineticLaw/math/*"):
+            return f"the reaction '{reaction.get('id')}' has no rate law"
+    if truth.findall("model/listOfRules/algebraicRule"):
+        return "the model has an algebraic rule, which the solver does not support"
+    if changeable(truth).keys().isdisjoint(name for reaction in reactions for name in participants(reaction)):
+        return "no reaction changes a species: all that take part are constant or boundary species"
+    return _giveaway(truth, remove_reactions(truth))
+
+
+def changeable(root: Element) -> dict[str, Element]:
+    """The species that reactions can change, by id."""
+    return {
+        species.attrib["id"]: species
+        for species in root.iter("species")
+        if "true" not in (species.get("boundaryCondition"), species.get("constant"))
+    }
+
+
+def participants(reaction: Element, role: str = "*") -> frozenset[str]:
+    """The reactants and products, or those of one list such as `listOfProducts`."""
+    return frozenset(reference.attrib["species"] for reference in reaction.iterfind(f"{role}/speciesReference"))
+
+
+def defined(root: Element) -> set[str]:
+    return {element.attrib["id"] for element in root.iter() if "id" in element.attrib}
+
+
+def _giveaway(truth: Element, partial: Element) -> str | None:
+    if of_reactions := mentioned(partial) - defined(partial):
+        return f"a rule or event that the agent must see uses '{min(of_reactions)}', which belongs to a reaction"
+    inputs = {item.get("variable") for tag in ("eventAssignment", "rateRule") for item in partial.iter(tag)}
+    in_view = {parameter.attrib["id"] for parameter in partial.iter("parameter")} - inputs
+    shown = defined(partial)
+    hidden_rules = {
+        _subject(rule): mentioned(rule) for rule in truth.iter("assignmentRule") if _subject(rule) not in shown
+    }
+    in_rate_laws = _closure([name for reaction in truth.iter("reaction") for name in mentioned(reaction)], hidden_rules)
+    if shared := in_view & in_rate_laws:
+        return f"a rule or event that the agent must see shares '{min(shared)}' with a rate law"
+    return None
 
 
 def _needed(model: Element) -> set[str]:
@@ -36,12 +80,16 @@ def _needed(model: Element) -> set[str]:
             uses.setdefault(_subject(item), set()).update(mentioned(item))
         else:
             pending += [_subject(item), *mentioned(item)]
-    needed = set()
+    return _closure(pending, uses)
+
+
+def _closure(pending: list[str], uses: dict[str, set[str]]) -> set[str]:
+    reached = set()
     while pending:
-        if (name := pending.pop()) not in needed:
-            needed.add(name)
+        if (name := pending.pop()) not in reached:
+            reached.add(name)
             pending += uses.get(name, ())
-    return needed
+    return reached
 
 
 def _subject(item: Element) -> str:

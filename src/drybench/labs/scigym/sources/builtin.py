@@ -6,6 +6,7 @@ from drybench.labs.contract import Task
 from drybench.labs.scigym.sources.assemble import assemble
 from drybench.sbml.build import Step, write_model, write_sedml
 from drybench.sbml.deidentify import deidentify
+from drybench.sbml.time_course import TimeCourse
 
 
 @dataclass(frozen=True)
@@ -154,8 +155,8 @@ _NETWORKS = {
 NAMES = tuple(_NETWORKS)
 
 
-def builtin_task(name: str) -> Task:
+def builtin_task(name: str, seed: int = 0, keep_species_names: bool = False) -> Task:
     network = _NETWORKS[name]
     model = write_model(network.species, network.parameters, [Step.parse(text) for text in network.reactions])
-    sedml = write_sedml(network.end, _STEPS)
-    return assemble(name, deidentify(model, seed=0), sedml, origin="builtin", end_time=network.end)
+    sedml = write_sedml(TimeCourse(end=network.end, steps=_STEPS))
+    return assemble(name, deidentify(model, seed, keep_species_names), sedml, origin="builtin", end_time=network.end)

@@ -31,7 +31,9 @@ def read_text(path: Path) -> str:
 def as_text(data: bytes) -> str:
     if len(data) > MAX_CHARS:
         raise SbmlError(f"the file has more than {MAX_CHARS:,} bytes")
-    # SBML is UTF-8 by its standard. A stray byte in a note or a name should not cost the model.
+    if b"\0" in data[:100]:
+        raise SbmlError("the file is not UTF-8 text, as SBML and SED-ML must be")
+    # A stray byte in a note or a name should not cost the model.
     return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n")
 
 
