@@ -11,6 +11,8 @@ import numpy as np
 Residuals = Callable[[np.ndarray], tuple[np.ndarray, np.ndarray]]
 """From parameters to finite residuals and their finite Jacobian."""
 
+_RESOLVES = 4
+
 
 def descend(
     residuals: Residuals,
@@ -31,15 +33,11 @@ def descend(
     errors, slopes = residuals(position)
     cost, damping = float(errors @ errors), 1e-3
     for _ in range(steps):
-        pull = slopes.T @ errors
-        free = ~((position <= low) & (pull > 0) | (position >= high) & (pull < 0))
-        curvature = (slopes.T @ slopes) * np.outer(free, free)
-        if cost < enough**2 * len(errors) or damping > 1e8 or not np.isfinite(curvature).all() or not pull[free].any():
+        curvature, pull = slopes.T @ slopes, slopes.T @ errors
+        if cost < enough**2 * len(errors) or damping > 1e8 or not (np.isfinite(curvature).all() and pull.any()):
             break
-        scale = np.sqrt(curvature.diagonal()) + 1e-150
-        damped = curvature / scale / scale[:, None] + damping * np.eye(len(position))
-        step = np.linalg.solve(damped, pull * free / scale) / scale
-        trial = np.clip(position - np.clip(step, -reach, reach), low, high)
+        least, most = np.maximum(low - position, -reach), np.minimum(high - position, reach)
+        trial = np.clip(position + _bounded_step(curvature, pull, damping, least, most), low, high)
         trial_errors, trial_slopes = residuals(trial)
         trial_cost = float(trial_errors @ trial_errors)
         if not trial_cost < cost:
@@ -51,6 +49,24 @@ def descend(
         if stalled:
             break
     return position, cost
+
+
+def _bounded_step(
+    curvature: np.ndarray, pull: np.ndarray, damping: float, least: np.ndarray, most: np.ndarray
+) -> np.ndarray:
+    """The damped Gauss-Newton step. Parameters that would pass a bound stop there, and the others make up for it."""
+    scale = np.sqrt(curvature.diagonal()) + 1e-150
+    damped = curvature / scale / scale[:, None] + damping * np.eye(len(pull))
+    free = ~((least >= 0) & (pull > 0) | (most <= 0) & (pull < 0))
+    step = np.zeros(len(pull))
+    for _ in range(_RESOLVES):
+        held = pull / scale + damped @ np.where(free, 0, step * scale)
+        step[free] = -np.linalg.solve(damped[free][:, free], held[free]) / scale[free]
+        passing = (step < least) | (step > most)
+        step, free = np.clip(step, least, most), free & ~passing
+        if not passing.any():
+            break
+    return step
 
 
 def finite(values: np.ndarray, instead: float = 0.0) -> np.ndarray:

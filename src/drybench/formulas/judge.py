@@ -23,7 +23,7 @@ NUMBER_SLACK = 0.001
 
 _TOLERANCE = 1e-7
 _LOG_LIMIT = 230.0  # Beyond 1e100 and 1e-100, overflow depends on how a formula is arranged.
-_COINCIDENCE = 1e-3
+_COINCIDENCE = 1e-4
 _RESTARTS = 4
 
 
@@ -57,7 +57,7 @@ def same_form(law: Law, candidate: Formula, inside: Values, outside: Values) -> 
         family, written = _Family(law, points), _Candidate(candidate, points)
         is_inside = np.arange(len(written.logs)) < len(defined)
         return any(
-            _agree(family, position, written, is_inside) and family.is_generic(position)
+            family.is_generic(position) and _agree(family, position, written, is_inside)
             for position in _close_fits(family, written, is_inside)
         )
 
@@ -95,7 +95,7 @@ class _Family:
             first, second = (constants[part] if isinstance(part, str) else part for part in pair)
             if abs(first / second - 1) < _COINCIDENCE:
                 return False
-        return self._rank(position, 1e-5) >= self._rank(self.origin, 1e-3)
+        return self._rank(position, 1e-3) >= self._rank(self.origin, 1e-2)
 
     def _rank(self, position: np.ndarray, least_effect: float) -> int:
         _, logs, slopes = self.at(position)
@@ -112,6 +112,7 @@ class _Candidate:
         self.numbers = np.array([numbers[name] for name in self.formula.constants])
         is_exponent = np.array([name in self.formula.exponents for name in self.formula.constants], dtype=bool)
         self.slack = np.where(is_exponent, EXPONENT_SLACK, NUMBER_SLACK * np.abs(self.numbers))
+        self.slack[is_exponent & (self.numbers % 1 == 0)] = 0  # Only a whole power of a negative base has a value.
         self.unmoved = np.zeros(len(self.numbers))
         _, self.logs, slopes = self.at(self.unmoved)
         self.leeway = np.abs(slopes).sum(axis=1)
@@ -196,4 +197,5 @@ def _agree(family: _Family, position: np.ndarray, written: _Candidate, is_inside
     signs, logs, _ = written.at(both[split:])
     gaps = np.abs(np.clip(law_logs, -_LOG_LIMIT, _LOG_LIMIT) - np.clip(logs, -_LOG_LIMIT, _LOG_LIMIT))
     equal = (gaps <= tolerance) & ((signs == law_signs) | (logs < -_LOG_LIMIT)) | (tolerance > 1)
-    return bool(np.all(np.isnan(law_logs) | np.where(np.isnan(logs), ~is_inside, equal)))
+    agreeing = np.isnan(law_logs) | np.where(np.isnan(logs), ~is_inside, equal)
+    return bool(agreeing.all()) and family.is_generic(both[:split])

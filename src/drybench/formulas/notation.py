@@ -4,11 +4,12 @@ import keyword
 import re
 import textwrap
 
-_FENCED = re.compile(r"```(?: ?[a-z3]* *\n)?(.*?)```", re.DOTALL)
+_FENCED = re.compile(r"```(?: ?[a-z3]* *\n)?(.*?)```", re.DOTALL | re.IGNORECASE)
+_QUOTED = re.compile(r"""(?:\{\s*"\w+"\s*:\s*)?"([^"\n]+)"\s*\}?""")
 _SUPERSCRIPT = re.compile("[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 _SYMBOLS = str.maketrans(
     dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺₀₁₂₃₄₅₆₇₈₉−–×·⋅∗÷≈\xa0\u2009\u202f", "0123456789-+0123456789--****/=   ", strict=True))
-    | {"^": "**", "π": " pi", "√": " sqrt", "≤": "<=", "≥": ">=", "\u200b": ""}
+    | {"^": "**", "π": "(pi)", "√": " sqrt", "≤": "<=", "≥": ">=", "\u200b": ""}
 )
 _TOKEN = re.compile(
     r"""(?P<skipped>\#[^\n]*|\"\"\".*?\"\"\"|'''.*?'''|"[^"\n]*"|'[^'\n]*')
@@ -34,7 +35,10 @@ def unfenced(text: str) -> str:
 
 def to_python(text: str) -> str:
     """Python source for the text. It is only ever parsed, never run."""
-    text = _SUPERSCRIPT.sub(r"^(\g<0>)", unfenced(text)).translate(_SYMBOLS).strip("$ ")
+    text = unfenced(text)
+    if quoted := _QUOTED.fullmatch(text):
+        text = quoted[1]
+    text = _SUPERSCRIPT.sub(r"^(\g<0>)", text).translate(_SYMBOLS).strip("$ ")
     if not _PROGRAM.search(text):
         text = _as_statements(text)
     return _with_explicit_products(text)

@@ -132,12 +132,8 @@ class _Reader:
         if given := [name for name, tree in results if name in self._variables and isinstance(simplify(tree), float)]:
             raise FormulaError(f"{given[0]} is an input, so it cannot be given a value")
         bare = [tree for name, tree in results if name is None]
-        used = {
-            node.id
-            for statement in statements
-            for node in ast.walk(statement)
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Load)
-        }
+        names = [node for statement in statements for node in ast.walk(statement) if isinstance(node, ast.Name)]
+        used = {node.id for node in names if isinstance(node.ctx, ast.Load) and node.id not in self._variables}
         unused = [tree for name, tree in results if name not in used]
         found = bare or [tree for tree in unused if not isinstance(simplify(tree), float)] or unused
         if len(found) != 1:
@@ -192,6 +188,11 @@ class _Reader:
 
     def _assign(self, statement: ast.stmt, scope: Scope) -> list[str]:
         match statement:
+            case ast.Assign([ast.Name(name)], ast.List(values) | ast.Tuple(values)) if len(values) > 1:
+                assigned = {f"{name}_{place}": self._expression(value, scope) for place, value in enumerate(values)}
+            case ast.Assign([ast.Name()], ast.Dict(keys, values)) if all(isinstance(k, ast.Constant) for k in keys):
+                names = [str(key.value) for key in keys if isinstance(key, ast.Constant)]
+                assigned = {name: self._expression(value, scope) for name, value in zip(names, values, strict=True)}
             case ast.Assign([ast.Name(name)], value) | ast.AnnAssign(ast.Name(name), _, ast.expr() as value):
                 assigned = {name: self._expression(value, scope)}
             case ast.AugAssign(ast.Name(name) as target, operator, value):
@@ -219,7 +220,9 @@ class _Reader:
             case ast.Subscript(ast.Name(name), ast.Constant(int(key) | str(key))) if name not in self._inputs:
                 entry = key if isinstance(key, str) else f"{name}_{key}"
                 if entry.isidentifier():
-                    return self._inputs.get(entry, entry)
+                    return scope.get(entry, entry)
+            case ast.List([inner]):
+                return self._expression(inner, scope)
             case ast.UnaryOp(ast.UAdd(), operand):
                 return self._expression(operand, scope)
             case ast.UnaryOp(ast.USub(), operand):

@@ -74,15 +74,20 @@ def _draw_constant(ranges: Ranges, rng: np.random.Generator) -> float:
     return draw_between(low, high, rng, log=high >= 5 * low)
 
 
-def _rivals(names: list[str], law: Formula) -> Iterator[Formula]:
-    """The law with one mechanism dropped or made simpler, and the published forms in the same inputs."""
+def simpler_compositions(names: Sequence[str]) -> Iterator[list[str]]:
+    """The mechanisms with one of them dropped or made simpler."""
     for position, name in enumerate(names):
         replacements = [[simpler] for simpler in mechanism(name).simpler] + ([[]] if position else [])
         for replacement in replacements:
             if _compatible(rival := [*names[:position], *replacement, *names[position + 1 :]]):
-                yield _formula(tuple(rival))
+                yield rival
     if names[-1] == "second-site":
-        yield _formula(("hill", *names[1:-1]))
+        yield ["hill", *names[1:-1]]
+
+
+def _rivals(names: list[str], law: Formula) -> Iterator[Formula]:
+    """The simpler forms, and the published forms in the same inputs."""
+    yield from (_formula(tuple(simpler)) for simpler in simpler_compositions(names))
     yield from (form for form in _published_forms() if form.used_variables == law.used_variables)
 
 
