@@ -19,6 +19,7 @@ from drybench.labs.scigym.lab import SciGym
 from drybench.labs.scigym.public import SciGymProtocol
 from drybench.labs.templates import Templates
 from drybench.sbml.build import Step, write_model, write_sedml
+from drybench.sbml.time_course import TimeCourse
 
 OBSERVE = {"action": "observe", "meta_data": {}}
 ALL_ACTIONS = ["observe", "change_initial_concentration", "knockout_species"]
@@ -143,7 +144,7 @@ def test_the_order_of_actions_changes_no_key():
 
 def test_the_published_episode_gives_its_tables_and_its_score():
     demo = json.loads(reference_data("published/scigym-demo-episode.json").read_text())
-    texts = (demo["truth_sbml_reconstructed"], demo["partial_sbml"], write_sedml(920, 10_000))
+    texts = (demo["truth_sbml_reconstructed"], demo["partial_sbml"], write_sedml(TimeCourse(end=920, steps=10_000)))
     lab = lab_of(dict(zip(("truth_xml", "partial", "truth_sedml"), texts, strict=True)))
     turns = [turn for turn in demo["turns"] if turn.get("request")]
     assert len(turns) == 4

@@ -6,6 +6,7 @@ from drybench.labs.scigym.metrics import SciGymScoring
 from drybench.labs.scigym.public import SciGymProtocol
 from drybench.sandbox.confined import Sandboxes
 from drybench.sbml.build import write_sedml
+from drybench.sbml.time_course import TimeCourse
 from support.sbml_models import DECAY, without
 
 
@@ -16,4 +17,7 @@ def lab_of(content, info=None, scoring=None, **protocol):
 
 def small_lab(truth=DECAY, end=4, steps=200, **settings):
     partial = without(without(truth, "listOfReactions"), "listOfParameters")
-    return lab_of({"truth_xml": truth, "partial": partial, "truth_sedml": write_sedml(end, steps)}, **settings)
+    return lab_of(
+        {"truth_xml": truth, "partial": partial, "truth_sedml": write_sedml(TimeCourse(end=end, steps=steps))},
+        **settings,
+    )

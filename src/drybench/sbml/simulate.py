@@ -63,7 +63,8 @@ def integrate(template: Template, time_course: TimeCourse, initial: Mapping[str,
     key = (template.text, time_course.solver)
     with _solver_lock:
         try:
-            runner = _kept.pop(key, None) or _compile(template, time_course)
+            # No truth test of a runner: its `len` lists every pair of reaction and species.
+            runner = _kept.pop(key) if key in _kept else _compile(template, time_course)
             if template.reusable:
                 _keep(key, runner)
             _start(runner, template, initial)
