@@ -56,7 +56,7 @@ seeded = settings(max_examples=200, derandomize=True, deadline=None, database=No
         "def law(y, x): return 2*x**2/(3 + y)",
         "def law(a, b):\n    return 2*a**2/(3 + b)",
         "def law(x: float, y: float, V: float = 2, *, K=3) -> float:\n    return V*x**2/(K + y)",
-        'import math\nK = 3\ndef law(x, y):\n    """It\'s 2x."""\n    V, n = 2, 2\n    r = V*x**n\n    r /= K + y\n    return r',
+        'K = 3\ndef law(x, y):\n    """It\'s 2x."""\n    V, n = 2, 2\n    V /= K + y\n    return V*x**n',
         "def law(x, y):\n    if x <= 0 or not y > 0:\n        return float('nan')\n    return 2*x**2/(3 + y)",
         "def law(x, y):\n    try:\n        return 2*x**2/(3 + y)\n    except Exception:\n        return 0",
         "def law(x, y):\n    p = [2, 3]\n    return p[0]*x**2/(p[1] + y)\nprint(law(1, 2))",

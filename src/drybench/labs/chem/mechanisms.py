@@ -151,7 +151,7 @@ def task_content(names: Sequence[str], constants: Mapping[str, float], consumes_
         "constants": {name: constants[name] for name in ["kcat", *(name for part in parts for name in part.constants)]},
         "distinct": [pair for part in parts for pair in part.distinct],
         "inputs": [{key: value for key, value in vars(entry).items() if value not in (None, ())} for entry in INPUTS],
-        "domains": {"T": [100.0, 100_000.0], "pH": [0.0, 100.0]},
+        "domains": {"T": [100.0, 100_000.0], "pH": [0.0, 20.0]},
         "consumes_B": consumes_b,
         "reaction_minutes": 2.0,
     }
