@@ -13,7 +13,7 @@ import drybench
 from drybench.errors import UserError
 from drybench.sandbox import confined
 from drybench.sandbox.confined import Limits, Sandboxes
-from drybench.sandbox.setup import GUARDS
+from drybench.sandbox.startup import GUARDS
 
 PACKAGE = Path(drybench.__file__).parent
 REFUSALS = ("PermissionError", "FileNotFoundError", "ModuleNotFoundError", "Read-only file system")

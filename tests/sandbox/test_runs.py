@@ -163,6 +163,14 @@ def test_after_a_kill_the_agent_is_told_and_keeps_what_it_stored(code, reason, s
         assert value(sandbox, "shared_variables.access('list'), len(experiment_history['first'])") == [[1], 10_001]
 
 
+def test_filling_the_memory_with_stored_values_costs_one_run():
+    with Sandboxes().open(Limits(memory_mb=60)) as sandbox:
+        sandbox.run("shared_variables.add('a', 1)")
+        result = sandbox.run("x = []; shared_variables.add('x', x)\nwhile True: x.append(bytes(100_000))")
+        assert "memory limit" in result.error
+        assert sandbox.run("shared_variables.add('x', 0); a = shared_variables.access('a')", "a").value == 1
+
+
 def test_variables_that_cannot_be_pickled_outlast_kill_after_kill(sandbox):
     store = """
 import libsbml, numpy as np

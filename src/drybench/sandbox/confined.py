@@ -19,8 +19,8 @@ from drybench.sandbox.launch import Template, allow_many_open_files, machine_fau
 from drybench.sandbox.process import Stopped
 from drybench.sandbox.self_test import find_fault
 from drybench.sandbox.session import CannotStart, Reply, Session
-from drybench.sandbox.setup import GUARDS, Setup
 from drybench.sandbox.spool import Spool
+from drybench.sandbox.startup import GUARDS, Setup
 from drybench.sandbox.variables import entries
 from drybench.sandbox.workers import Workers
 

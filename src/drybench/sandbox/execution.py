@@ -47,7 +47,7 @@ def captured(descriptor: int, chars: int) -> Iterator[None]:
     """Send printing and warnings to a file. Native code's standard error, mostly solver chatter, is dropped."""
     os.dup2(descriptor, 1)
     output = _Output(output_bytes(chars))
-    sys.stdout = sys.stderr = io.TextIOWrapper(output, "utf-8", "backslashreplace", write_through=True)  # type: ignore[type-var]
+    sys.stdout = sys.stderr = io.TextIOWrapper(output, "utf-8", "backslashreplace", write_through=True)
     sys.stdin = io.StringIO()
     with warnings.catch_warnings():
         warnings.showwarning = lambda message, category, *_: print(f"{category.__name__}: {message}")

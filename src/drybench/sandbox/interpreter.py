@@ -16,7 +16,8 @@ from typing import Any
 
 from drybench.sandbox import kernel, spool
 from drybench.sandbox.execution import captured, describe, execute
-from drybench.sandbox.setup import Setup
+from drybench.sandbox.guards import seccomp
+from drybench.sandbox.startup import Setup
 from drybench.sandbox.variables import SharedVariables, Snapshots, provided
 from drybench.sandbox.wire import Channel
 
@@ -24,6 +25,8 @@ from drybench.sandbox.wire import Channel
 def preload(modules: list[str]) -> None:
     for module in modules:
         importlib.import_module(module)
+    with suppress(OSError):  # a child that needs the filters reports this
+        seccomp.programs()
     if "pandas" in modules:
         _warm_up()
 
@@ -91,9 +94,8 @@ class Interpreter:
         changed, self._last_snapshot = hash(snapshot) != self._last_snapshot, hash(snapshot)
         variables = [str(name) for name in self._store.return_variables()]
         kernel.return_free_memory()
-        channel.reply(json.dumps({"error": error, "variables": variables, "complete": complete}).encode())
-        channel.reply(value.encode())
-        channel.reply(snapshot if changed else b"")
+        status = json.dumps({"error": error, "variables": variables, "complete": complete})
+        channel.reply(status.encode(), value.encode(), snapshot if changed else b"")
 
     def _restore(self, snapshot: bytes) -> tuple[None, str]:
         self._snapshots.restore(snapshot)

@@ -29,6 +29,7 @@ _FIXED = {f"{name}_THREADS": "1" for name in _THREAD_COUNTS} | {
     "PYTHONHASHSEED": "0",
     "PYTHONUTF8": "1",
     "ARROW_DEFAULT_MEMORY_POOL": "system",  # Arrow's own allocator reserves a gigabyte of addresses
+    "JE_ARROW_MALLOC_CONF": "background_thread:false",
     "MALLOC_ARENA_MAX": "1",
 }
 _KEPT = ("LD_LIBRARY_PATH", "DYLD_LIBRARY_PATH", "DYLD_FALLBACK_LIBRARY_PATH", "PYTHONHOME")

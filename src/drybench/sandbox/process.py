@@ -13,10 +13,12 @@ from typing import NoReturn
 import psutil
 
 from drybench.errors import Unfinished
+from drybench.sandbox.kernel import LINUX
 from drybench.sandbox.launch import Template
-from drybench.sandbox.wire import HEADER, PID, REPORT, read_exactly
+from drybench.sandbox.wire import HEADER, OUT_OF_MEMORY, PID, REPORT, frames, read_exactly
 
 NONSENSE = "it sent a reply that makes no sense"
+TOO_MUCH_MEMORY = "it passed the memory limit"
 _TICK_SECONDS = 0.2
 _OUTSIDE_SIGNALS = (signal.SIGKILL, signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
 
@@ -108,7 +110,7 @@ class Process:
         channel.setblocking(False)
 
     def is_alive(self) -> bool:
-        return self.group.exit_code(self.pid) is None
+        return self.group.exit_code(self.pid) is None and not _ready({self.channel.fileno(): select.POLLHUP}, 0)
 
     def kill(self) -> None:
         with suppress(psutil.NoSuchProcess):
@@ -121,7 +123,9 @@ class Process:
         return 0
 
     def cpu_seconds(self) -> float:
-        with suppress(psutil.NoSuchProcess):
+        with suppress(OSError, psutil.NoSuchProcess):
+            if LINUX:  # the process's CPU clock is finer and cheaper than /proc
+                return time.clock_gettime(~self.pid << 3 | 2)
             times = self.usage.cpu_times()
             return times.user + times.system
         return 0
@@ -144,7 +148,7 @@ class Exchange:
 
     def send(self, data: bytes, descriptors: Sequence[int] = ()) -> None:
         channel = self._process.channel
-        for rest in (memoryview(HEADER.pack(self._tag, len(data))), memoryview(data)):
+        for rest in map(memoryview, frames(self._tag, data)):
             while rest:
                 try:
                     sent = socket.send_fds(channel, [rest], descriptors) if descriptors else channel.send(rest)
@@ -201,12 +205,12 @@ class Exchange:
         before = self._cpu
         self._check_cpu()
         self._elapsed += self._interval
-        if self._cpu == before and process.is_asleep():
+        if self._cpu - before < self._interval / 50 and process.is_asleep():
             self._slept += self._interval
         if self._slept > allowance.sleep_seconds:
             raise Stopped(f"it passed the time limit by waiting for {allowance.sleep_seconds:g} s without computing")
         if process.memory_mb() - self._memory_at_start > allowance.memory_mb:
-            raise Stopped("it passed the memory limit")
+            raise Stopped(TOO_MUCH_MEMORY)
         if self._elapsed > 600 + 100 * allowance.cpu_seconds:
             raise Unfinished("a worker or sandbox got almost no CPU time; the machine is overloaded")
         allowance.check()
@@ -214,6 +218,8 @@ class Exchange:
 
 
 def _cause_of_exit(code: int) -> BaseException:
+    if code == OUT_OF_MEMORY:
+        return Stopped(TOO_MUCH_MEMORY)
     if code >= 0:
         return Stopped(f"it ended its process with exit code {code}")
     if -code in _OUTSIDE_SIGNALS:

@@ -17,7 +17,7 @@ from drybench.sandbox import kernel, scratch
 from drybench.sandbox.execution import MAX_VALUE_BYTES
 from drybench.sandbox.launch import Template
 from drybench.sandbox.process import NONSENSE, Allowance, Exchange, Group, Process, Stopped
-from drybench.sandbox.setup import Setup
+from drybench.sandbox.startup import Setup
 from drybench.sandbox.variables import MAX_SNAPSHOT_BYTES
 
 MAX_THREADS = 64

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, NoReturn
 
 from drybench.sandbox import kernel
-from drybench.sandbox.wire import PID, REPORT, STARTED, Channel
+from drybench.sandbox.wire import OUT_OF_MEMORY, PID, REPORT, STARTED, Channel
 
 
 def main(settings: dict[str, Any]) -> None:
@@ -43,6 +43,8 @@ def _serve(serve: Callable[[Channel], None], descriptor: int) -> NoReturn:
     try:
         os.dup2(1, 2)  # the template's log is for its own failures; 1 is the null device
         serve(Channel(descriptor))
+    except MemoryError:
+        os._exit(OUT_OF_MEMORY)
     finally:
         os._exit(1)
 

@@ -8,8 +8,17 @@ HEADER = struct.Struct("8sQ")
 REPORT = struct.Struct("ii")
 """From a template: a process id, and that process's exit code or `STARTED`."""
 STARTED = 1000
+OUT_OF_MEMORY = 112
+"""The exit code of a process that had no memory left to reply with."""
 PID = struct.Struct("i")
-MAX_DESCRIPTORS = 4
+_MAX_DESCRIPTORS = 2
+_JOINED_BYTES = 1 << 16
+
+
+def frames(tag: bytes, *messages: bytes) -> list[bytes]:
+    """What to send. Small messages are joined, so that the other side wakes once."""
+    parts = [part for data in messages for part in (HEADER.pack(tag, len(data)), data) if part]
+    return [b"".join(parts)] if sum(map(len, parts)) < _JOINED_BYTES else parts
 
 
 def read_exactly(read_into: Callable[[memoryview], int], size: int) -> bytearray:
@@ -34,11 +43,10 @@ class Channel:
 
     def receive(self) -> tuple[bytearray, list[int]]:
         """The next request, and the file descriptors sent with it. Raises `EOFError` once the owner has gone."""
-        start, descriptors, _, _ = socket.recv_fds(self.socket, HEADER.size, MAX_DESCRIPTORS)
+        start, descriptors, _, _ = socket.recv_fds(self.socket, HEADER.size, _MAX_DESCRIPTORS)
         self.tag, size = HEADER.unpack(start + read_exactly(self.socket.recv_into, HEADER.size - len(start)))
         return read_exactly(self.socket.recv_into, size), descriptors
 
-    def reply(self, data: bytes) -> None:
-        self.socket.sendall(HEADER.pack(self.tag, len(data)))
-        if data:
-            self.socket.sendall(data)
+    def reply(self, *messages: bytes) -> None:
+        for part in frames(self.tag, *messages):
+            self.socket.sendall(part)

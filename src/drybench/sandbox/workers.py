@@ -13,7 +13,7 @@ from typing import Any, Self, TypeVar
 import cloudpickle
 
 from drybench.sandbox.launch import import_path, machine_faults, shared_template
-from drybench.sandbox.process import Allowance, Exchange, Group, Stopped
+from drybench.sandbox.process import TOO_MUCH_MEMORY, Allowance, Exchange, Group, Stopped
 
 T = TypeVar("T")
 
@@ -57,7 +57,7 @@ class Workers:
             return result
         error, trace = failure
         if isinstance(error, MemoryError):
-            raise WorkerKilled("it passed the memory limit") from WorkerTraceback(trace)
+            raise WorkerKilled(TOO_MUCH_MEMORY) from WorkerTraceback(trace)
         raise error from WorkerTraceback(trace)
 
     def map(
