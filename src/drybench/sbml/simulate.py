@@ -25,7 +25,7 @@ _KEPT_CHARS = 4_000_000
 _FAST_COMPILATIONS = 10_000
 _COMPILERS_AGREE = [int(part) for part in roadrunner.__version__.split(".")[:2]] >= [2, 12]
 
-_kept: OrderedDict[tuple, roadrunner.RoadRunner] = OrderedDict()
+_kept: OrderedDict[tuple, "_Compiled"] = OrderedDict()
 _compilations = itertools.count()
 _solver_lock = threading.Lock()
 
@@ -63,26 +63,50 @@ def integrate(template: Template, time_course: TimeCourse, initial: Mapping[str,
     key = (template.text, time_course.solver)
     with _solver_lock:
         try:
-            # No truth test of a runner: its `len` lists every pair of reaction and species.
-            runner = _kept.pop(key) if key in _kept else _compile(template, time_course)
+            compiled = _kept.pop(key, None) or _Compiled(template, time_course)
             if template.reusable:
-                _keep(key, runner)
-            _start(runner, template, initial)
-            return _run(runner, time_course, len(template.species))
+                _keep(key, compiled)
+            compiled.start(template, initial)
+            return compiled.run(time_course)
         except (RuntimeError, ValueError, IndexError) as error:
             raise SimulationError(_without_source_location(str(error))) from None
 
 
-def _compile(template: Template, time_course: TimeCourse) -> roadrunner.RoadRunner:
-    settings = {Config.ROADRUNNER_DISABLE_PYTHON_DYNAMIC_PROPERTIES: True}  # Old versions put these on the class.
-    if next(_compilations) >= _FAST_COMPILATIONS and _COMPILERS_AGREE:
-        settings[Config.LLVM_BACKEND] = Config.MCJIT
-    with _configured(settings):
-        runner = roadrunner.RoadRunner(template.text)
-    for name, value in time_course.solver:
-        runner.getIntegrator().setValue(name, value)
-    runner.timeCourseSelections = [f"[{name}]" for name in template.species] or ["time"]
-    return runner
+class _Compiled:
+    def __init__(self, template: Template, time_course: TimeCourse) -> None:
+        settings = {Config.ROADRUNNER_DISABLE_PYTHON_DYNAMIC_PROPERTIES: True}  # Old versions put these on the class.
+        if next(_compilations) >= _FAST_COMPILATIONS and _COMPILERS_AGREE:
+            settings[Config.LLVM_BACKEND] = Config.MCJIT
+        with _configured(settings):
+            self._runner = roadrunner.RoadRunner(template.text)
+        for name, value in time_course.solver:
+            self._runner.getIntegrator().setValue(name, value)
+        self._runner.timeCourseSelections = [f"[{name}]" for name in template.species] or ["time"]
+        self._species = len(template.species)
+        self._last_set: dict[str, tuple[str, str]] = {}
+
+    def start(self, template: Template, initial: Mapping[str, float]) -> None:
+        """The solver scales its tolerances by the initial values, so setting current ones would change the result."""
+        wanted = {name: (f"init({name})", value) for name, value in (template.amounts | template.parameters).items()}
+        wanted |= {name: (f"init([{name}])", value) for name, value in {**template.concentrations, **initial}.items()}
+        model = self._runner.getModel()
+        for name, (selector, value) in wanted.items():
+            # Setting one value takes time in proportion to the whole model, so those that stay are skipped.
+            setting = (selector, float(value).hex())
+            if self._last_set.get(name) != setting:
+                model[selector] = float(value)
+                self._last_set[name] = setting
+        self._runner.resetAll()
+
+    def run(self, course: TimeCourse) -> np.ndarray:
+        if course.output_start - course.start > 1e-6:
+            self._runner.simulate(course.start, course.output_start, 2)
+        result = self._runner.simulate(course.output_start, course.end, steps=course.steps)
+        values = np.empty((course.steps + 1, self._species + 1), order="F")
+        values[:, :-1] = np.asarray(result)[:, : self._species]
+        # Not asked of the solver, which would report a species or parameter called "time" instead.
+        values[:, -1] = np.linspace(course.output_start, course.end, course.steps + 1)
+        return values
 
 
 @contextmanager
@@ -98,32 +122,10 @@ def _configured(settings: dict[int, Any]) -> Iterator[None]:
             Config.setValue(key, value)
 
 
-def _keep(key: tuple, runner: roadrunner.RoadRunner) -> None:
-    _kept[key] = runner
+def _keep(key: tuple, compiled: _Compiled) -> None:
+    _kept[key] = compiled
     while len(_kept) > _KEPT_MODELS or (len(_kept) > 1 and sum(len(text) for text, _ in _kept) > _KEPT_CHARS):
         _kept.popitem(last=False)
-
-
-def _start(runner: roadrunner.RoadRunner, template: Template, initial: Mapping[str, float]) -> None:
-    # The solver scales its tolerances by the initial values, so setting the current ones would change the result.
-    model = runner.getModel()
-    for name, value in template.amounts.items():
-        model[f"init({name})"] = value
-    for name, value in (template.concentrations | dict(initial)).items():
-        model[f"init([{name}])"] = float(value)
-    for name, value in template.parameters.items():
-        model[f"init({name})"] = value
-    runner.resetAll()
-
-
-def _run(runner: roadrunner.RoadRunner, course: TimeCourse, species: int) -> np.ndarray:
-    if course.output_start - course.start > 1e-6:
-        runner.simulate(course.start, course.output_start, 2)
-    values = np.empty((course.steps + 1, species + 1), order="F")
-    values[:, :-1] = np.asarray(runner.simulate(course.output_start, course.end, steps=course.steps))[:, :species]
-    # Not asked of the solver, which would report a species or parameter called "time" instead.
-    values[:, -1] = np.linspace(course.output_start, course.end, course.steps + 1)
-    return values
 
 
 def _without_source_location(message: str) -> str:
