@@ -65,8 +65,8 @@ def test_smape_is_a_symmetric_share_that_a_floor_can_only_lower(pairs, floor):
 
 def test_the_floor_forgives_solver_noise_but_not_a_wrong_rate():
     lab = small_lab(end=400)
-    nearly, wrong = (lab.score(edited(DECAY, '"0.25"', rate)) for rate in ('"0.2500003"', '"0.025"'))
-    assert nearly["ste"] > 0.05 and nearly["ste_floored"] < 1e-5
+    nearly, wrong = (lab.score(edited(DECAY, '"0.25"', rate)) for rate in ('"0.25001"', '"0.025"'))
+    assert nearly["ste"] > 0.05 and nearly["ste_floored"] < 1e-4
     assert wrong["ste_floored"] > 0.1
 
 

@@ -8,7 +8,7 @@ from drybench.labs.contract import Metric, Scoring
 
 
 class SciGymScoring(Scoring):
-    ste_floor: float = Field(default=1e-4, gt=0, le=1)
+    ste_floor: float = Field(default=1e-6, gt=0, le=1)
     """The share of a species' peak below which `ste_floored` stops magnifying differences."""
     perturbation_levels: tuple[Annotated[float, Field(ge=0, le=100)], ...] = Field((0.1, 0.3, 1.0), min_length=1)
     """For `perturbed_ste`: standard deviations of the initial concentrations, as shares of their values."""
