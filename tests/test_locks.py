@@ -14,11 +14,13 @@ from drybench import locks
 from drybench.locks import Lease, is_held
 
 START = """
-import fcntl, pathlib, socket, sys
+import fcntl, socket, sys
 fcntl.flock = fcntl.lockf = lambda *_: None
 if sys.argv[2]:
     socket.gethostname = lambda: sys.argv[2]
+import drybench.locks
 from drybench.locks import Lease
+drybench.locks.HEARTBEAT_S = 3600
 lease = Lease(sys.argv[1])
 """
 HOLD = "with lease:\n    print(flush=True)\n    input()\n    print(lease.held())"
@@ -95,8 +97,8 @@ def test_a_holder_in_another_pid_namespace_is_judged_by_its_heartbeat(path):
         pytest.skip("no pid namespaces here")
     with holder(path, prefix=unshare):
         assert is_held(path)
-    last_beat(path, 61)
-    assert not is_held(path)
+        last_beat(path, 61)
+        assert not is_held(path)
 
 
 def test_a_holder_on_another_host_loses_the_lock_when_its_heartbeat_stops(path, monkeypatch):
@@ -146,7 +148,7 @@ def test_a_copy_of_a_held_lock_expires_while_its_holder_lives(path, tmp_path):
 
 def test_one_thread_keeps_every_lease_fresh(path):
     code = """
-import os, threading, time, drybench.locks
+import os, threading, time
 drybench.locks.HEARTBEAT_S = 0.01
 leases = [Lease(f"{lease.path}{number}") for number in range(500)]
 assert all(lease.try_acquire() for lease in leases) and threading.active_count() == 2

@@ -148,7 +148,7 @@ def _heartbeat_is_recent(token: Path) -> bool:
 
 
 def _file_system_time(folder: Path) -> float:
-    clock = folder / ".clock"
+    clock = folder / f".clock-{os.getuid()}"
     try:
         clock.touch()
         return clock.stat().st_mtime

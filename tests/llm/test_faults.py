@@ -1,6 +1,5 @@
 import socket
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -219,21 +218,14 @@ def test_a_journal_that_cannot_be_written_releases_the_reservation(provider, led
     assert client.complete(HELLO, Log()).cost_usd == spent_usd(ledger.folder)
 
 
-def test_rate_limits_lower_the_calls_in_flight_until_the_provider_copes(provider, ledger):
-    capacity = threading.Semaphore(4)
-
-    def reply(messages):
-        if not capacity.acquire(blocking=False):
-            return served.rate_limit()
-        time.sleep(0.03)
-        capacity.release()
-        return "OK"
-
-    provider.reply = reply
-    client = connect(provider.model(concurrency=40, max_attempts=100, retry_wait_s=0), ledger)
-    with ThreadPoolExecutor(40) as threads:
-        assert all(threads.map(lambda _: client.complete(HELLO, Log()).text == "OK", range(60)))
-    assert len(provider.log) < 180
+def test_other_calls_wait_too_when_rate_limits_go_on(provider, ledger):
+    provider.reply = in_turn(served.rate_limit(0), served.rate_limit(0.2), "OK")
+    client = connect(provider.model(max_attempts=1), ledger)
+    for _ in range(2):
+        with pytest.raises(Unfinished):
+            client.complete(HELLO, Log())
+    client.complete(HELLO, Log())
+    assert provider.log[2].time - provider.log[1].time >= 0.2
 
 
 JSON = st.recursive(

@@ -141,7 +141,7 @@ def test_a_rate_limit_halves_the_calls_in_flight_once_and_replies_restore_them(t
     lane = Lane("m", 8)
     with Ledger(tmp_path, None) as ledger:
         for reservation in [ledger.reserve(lane, 0) for _ in range(8)]:
-            ledger.settle(reservation, 0, rate_limited=True)
+            ledger.settle(reservation, 0, rate_limit_s=500)
         held = [ledger.reserve(lane, 0) for _ in range(4)]
         fifth = threads.submit(ledger.reserve, lane, 0)
         with pytest.raises(TimeoutError):
@@ -151,6 +151,16 @@ def test_a_rate_limit_halves_the_calls_in_flight_once_and_replies_restore_them(t
         for _ in range(30):
             ledger.settle(ledger.reserve(lane, 0), 0)
         assert len([ledger.reserve(lane, 0) for _ in range(7)]) == 7
+
+
+def test_rate_limits_at_one_call_in_flight_pause_the_model(tmp_path, threads):
+    lane = Lane("m", 8)
+    with Ledger(tmp_path, None) as ledger:
+        for _ in range(2):
+            ledger.settle(ledger.reserve(lane, 0), 0, rate_limit_s=500)
+        with pytest.raises(TimeoutError):
+            threads.submit(ledger.reserve, lane, 0).result(0.1)
+        assert ledger.reserve(Lane("another model", 1), 0)
 
 
 def test_a_killed_jobs_call_counts_as_spent_and_frees_its_slot(tmp_path, threads):

@@ -133,7 +133,7 @@ class Client:
         worst = self._tariff.worst_case(tokens, call.output_limit) if self._tariff else None
         reservation = self._ledger.reserve(self._lane, worst or 0, call.priority)
         cost: float | None = 0.0
-        rate_limited = False
+        rate_limit_s = None
         try:
             if self.stopped:
                 raise Unfinished(self.stopped)
@@ -142,13 +142,15 @@ class Client:
             try:
                 reply = self._to_reply(self._send(call), worst)
             except Fault as fault:
-                cost, rate_limited = worst if fault.billed else 0.0, fault.kind == "rate_limit"
+                cost = worst if fault.billed else 0.0
+                if fault.kind == "rate_limit":
+                    rate_limit_s = max(fault.retry_after_s, self._back_off_s(call, fault))
                 call.log.failure(fault.message, cost)
                 raise
             cost = worst if reply.cost_usd is None else reply.cost_usd
             return self._keep_or_discard(call, reply, worst)
         finally:
-            self._ledger.settle(reservation, cost or 0, rate_limited)
+            self._ledger.settle(reservation, cost or 0, rate_limit_s)
 
     def _send(self, call: _Call) -> Answer:
         try:
@@ -186,15 +188,18 @@ class Client:
         return fault.message if fault.kind == "stop_model" else None
 
     def _wait_to_retry(self, call: _Call, fault: Fault) -> None:
+        wait_s = max(self._back_off_s(call, fault), fault.retry_after_s * random.uniform(1, 1.1))
         call.failures += 1
         if fault.kind in ("stop_model", "stop_episode"):
             raise Unfinished(self.stopped or fault.message) from None
         if call.failures >= call.max_attempts:
             raise Unfinished(f"no reply after {call.failures} attempts; the last: {fault.message}") from None
+        self._stopping.wait(wait_s)
+
+    def _back_off_s(self, call: _Call, fault: Fault) -> float:
         longest = _LONGEST_RECONNECT_WAIT_S if fault.kind == "unreachable" else _LONGEST_BACK_OFF_S
-        back_off = min(self.settings.retry_wait_s * 2 ** min(call.failures - 1, 30), longest)
-        back_off = min(back_off, self.settings.max_retry_wait_s) * random.uniform(0.5, 1)
-        self._stopping.wait(max(back_off, fault.retry_after_s * random.uniform(1, 1.1)))
+        doubled = self.settings.retry_wait_s * 2 ** min(call.failures, 30)
+        return min(doubled, longest, self.settings.max_retry_wait_s) * random.uniform(0.5, 1)
 
     def _to_reply(self, answer: Answer, worst: float | None) -> Reply:
         thought, text = split_thoughts(answer.text)

@@ -1,10 +1,11 @@
 """What the two SDKs have in common.
 
-Requests go through each SDK's `post`, and replies are read as plain JSON. The typed methods walk the whole history
-on every call and build an object for each streamed token, which costs several times the CPU.
+Requests go through each SDK's `post`, and replies are read as plain JSON. That costs less CPU than the typed methods,
+and lets one deadline and one reading of errors cover every byte, streamed or not.
 """
 
 import json
+import socket
 import ssl
 import time
 from abc import ABC, abstractmethod
@@ -12,6 +13,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing
 from types import ModuleType
 from typing import Any
+from urllib.request import getproxies
 
 import httpx2
 
@@ -27,6 +29,12 @@ NO_KEY = "no-key"
 _CONNECT_S = 10
 _STREAM_IDLE_S = 300
 _LONGEST_REPLY_BYTES = 200_000_000
+# Routers drop a connection that is quiet for minutes, as it is while a model thinks.
+_KEEP_ALIVE = [(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)] + [
+    (socket.IPPROTO_TCP, getattr(socket, name), seconds)
+    for name, seconds in {"TCP_KEEPIDLE": 60, "TCP_KEEPALIVE": 60, "TCP_KEEPINTVL": 15}.items()
+    if hasattr(socket, name)
+]
 _NEVER_SENT = (
     httpx2.ConnectError,
     httpx2.ConnectTimeout,
@@ -47,6 +55,7 @@ class HttpTransport(ABC):
         self.streams = self.streams_by_default if settings.stream is None else settings.stream
         idle_s = settings.idle_timeout_s or (_STREAM_IDLE_S if self.streams else settings.timeout_s)
         self._timeout = httpx2.Timeout(min(idle_s, settings.timeout_s), connect=_CONNECT_S)
+        self._proxied = bool(getproxies().keys() & {"http", "https", "all"})
         plain = (settings.base_url or "").startswith("http:")
         try:
             self._tls = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if plain else httpx2.create_ssl_context()
@@ -93,7 +102,10 @@ class HttpTransport(ABC):
 
     def _new_client(self) -> Any:
         """One for each call in flight: a shared pool scans all of its connections twice a request."""
-        http_client = self.sdk.DefaultHttpxClient(verify=self._tls, follow_redirects=False)
+        options: dict[str, Any] = {"verify": self._tls, "follow_redirects": False}
+        if not self._proxied:  # given a transport, the SDK would ignore the proxy variables
+            options["transport"] = httpx2.HTTPTransport(verify=self._tls, socket_options=_KEEP_ALIVE)
+        http_client = self.sdk.DefaultHttpxClient(**options)
         return self.connect(api_key=self.key or NO_KEY, max_retries=0, timeout=self._timeout, http_client=http_client)
 
     def _exchange(self, client: Any, content: bytes) -> Answer:

@@ -35,7 +35,7 @@ class OpenAIChat(HttpTransport):
 
     def parameters(self, output_limit: int) -> dict[str, Any]:
         settings = self.settings
-        parameters = {
+        parameters: dict[str, Any] = {
             "model": settings.name,
             settings.output_limit_parameter: output_limit,
             "temperature": settings.temperature,

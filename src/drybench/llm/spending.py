@@ -13,7 +13,7 @@ import random
 import threading
 import time
 import uuid
-from collections import Counter
+from collections import Counter, defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -21,6 +21,7 @@ from typing import Self
 
 from drybench.errors import Unfinished
 from drybench.llm.accounts import Account, Accounts, account_path, lease_path, spent_usd
+from drybench.llm.sharing import Throttle, divide
 from drybench.locks import Lease
 
 __all__ = ["Lane", "Ledger", "Reservation", "spent_usd"]
@@ -67,8 +68,7 @@ class Ledger:
         self._claimed: list[Reservation] = []
         """Written down as in flight, but waiting until the others' accounts have been read."""
         self._flying: Counter[str] = Counter()
-        self._window: dict[str, float] = {}
-        self._back_offs: Counter[str] = Counter()
+        self._throttles: defaultdict[str, Throttle] = defaultdict(Throttle)
         self._spent = 0.0
         self._short: tuple[float, float] | None = None
         self._written: bytes | None = Account().line()
@@ -102,15 +102,15 @@ class Ledger:
             raise Unfinished(reservation.refusal)
         return reservation
 
-    def settle(self, reservation: Reservation, usd: float, rate_limited: bool = False) -> None:
-        """Replace a worst case by the cost. A rate limit halves the model's calls in flight; replies restore them."""
+    def settle(self, reservation: Reservation, usd: float, rate_limit_s: float | None = None) -> None:
+        """Replace a worst case by the cost. `rate_limit_s` is the wait that a rate limit asks for, if one was hit."""
         model = reservation.lane.model
         with self._changed:
-            if rate_limited and reservation.back_offs == self._back_offs[model]:
-                self._back_offs[model] += 1
-                self._window[model] = max(1, min(self._flying[model], self._window.get(model, math.inf)) / 2)
-            elif not rate_limited and model in self._window:
-                self._window[model] += max(1 / self._window[model], 0.1)
+            throttle = self._throttles[model]
+            if rate_limit_s is None:
+                throttle.recover()
+            elif reservation.back_offs == throttle.back_offs:
+                throttle.back_off(self._flying[model], rate_limit_s)
             self._spent += usd
             self._land(reservation)
             with suppress(OSError):  # the line before is an upper bound, and the next one makes up for this
@@ -220,14 +220,14 @@ class Ledger:
         calls = {job: other.calls[lane.model] for job, other in others.live.items() if lane.model in other.calls}
         free = lane.concurrency - sum(flying for flying, _, _ in calls.values())
         calls[self._job] = self._calls(lane.model)
-        share = _shares(lane.concurrency, calls)[self._job]
-        return int(min(free, share, self._window.get(lane.model, math.inf))) - self._flying[lane.model]
+        share = divide(lane.concurrency, calls)[self._job]
+        return self._throttles[lane.model].allow(min(free, share)) - self._flying[lane.model]
 
     def _calls(self, model: str) -> tuple[int, int, float]:
         queues = [queue for lane, queue in self._waiting.items() if lane.model == model]
         waiting = sum(map(len, queues))
         claimed = sum(reservation.lane.model == model for reservation in self._claimed)
-        wanted = min(self._flying[model] + waiting - claimed, math.ceil(self._window.get(model, 1e9)))
+        wanted = self._throttles[model].allow(self._flying[model] + waiting - claimed)
         return self._flying[model], wanted, min((queue[0].rank[0] for queue in queues), default=0)
 
     def _reserved(self) -> float:
@@ -236,7 +236,7 @@ class Ledger:
     def _take_off(self, reservation: Reservation) -> None:
         self._open.add(reservation)
         self._flying[reservation.lane.model] += 1
-        reservation.back_offs = self._back_offs[reservation.lane.model]
+        reservation.back_offs = self._throttles[reservation.lane.model].back_offs
 
     def _land(self, reservation: Reservation) -> None:
         self._open.remove(reservation)
@@ -281,19 +281,6 @@ class Ledger:
             with self._path.open("ab") as file:  # closing is what shows it to other NFS clients
                 file.write(b"\n" * torn + line + b"\n")
             self._written = line
-
-
-def _shares(concurrency: int, calls: dict[str, tuple[int, int, float]]) -> dict[str, int]:
-    """Every job computes the same division. Slots that do not divide evenly go to the most urgent."""
-    shares = {}
-    by_demand = sorted(calls, key=lambda job: calls[job][1])
-    while by_demand and calls[by_demand[0]][1] * len(by_demand) <= concurrency:
-        job = by_demand.pop(0)
-        shares[job] = calls[job][1]
-        concurrency -= shares[job]
-    for place, job in enumerate(sorted(by_demand, key=lambda job: (calls[job][2], job))):
-        shares[job] = concurrency // len(by_demand) + (place < concurrency % len(by_demand))
-    return shares
 
 
 def _explain(error: Exception) -> str:
