@@ -148,7 +148,8 @@ class Exchange:
 
     def send(self, data: bytes, descriptors: Sequence[int] = ()) -> None:
         channel = self._process.channel
-        for rest in map(memoryview, frames(self._tag, data)):
+        for part in frames(self._tag, data):
+            rest = memoryview(part)
             while rest:
                 try:
                     sent = socket.send_fds(channel, [rest], descriptors) if descriptors else channel.send(rest)
