@@ -64,10 +64,13 @@ def test_smape_is_a_symmetric_share_that_a_floor_can_only_lower(pairs, floor):
 
 
 def test_the_floor_forgives_solver_noise_but_not_a_wrong_rate():
-    lab = small_lab(end=400)
-    nearly, wrong = (lab.score(edited(DECAY, '"0.25"', rate)) for rate in ('"0.25001"', '"0.025"'))
-    assert nearly["ste"] > 0.05 and nearly["ste_floored"] < 1e-4
-    assert wrong["ste_floored"] > 0.1
+    def model(rate, leak):
+        return write_model({"A": 1, "Z": 0}, {"k": rate, "leak": leak}, map(Step.parse, ["A -> : k * A", "-> Z: leak"]))
+
+    lab = small_lab(model(1, 0))
+    nearly, wrong = lab.score(model(1, 1e-20)), lab.score(model(2, 0))
+    assert nearly["ste"] > 0.49 and nearly["ste_floored"] < 1e-5
+    assert wrong["ste_floored"] == pytest.approx(wrong["ste"]) and wrong["ste"] > 0.1
 
 
 def perturbed(lab, submission):

@@ -6,21 +6,7 @@ from dataclasses import dataclass
 import libsbml
 
 from drybench.sbml.read import normalised_document
-
-
-@dataclass(frozen=True)
-class Species:
-    id: str
-    initial_concentration: float
-    boundary: bool
-    constant: bool
-    compartment: str
-    volume: float
-
-    @property
-    def changeable(self) -> bool:
-        """Whether reactions, and experiments, can change it."""
-        return not (self.boundary or self.constant)
+from drybench.sbml.species import Species
 
 
 @dataclass(frozen=True)

@@ -74,7 +74,8 @@ def integrate(template: Template, time_course: TimeCourse, initial: Mapping[str,
 
 class _Compiled:
     def __init__(self, template: Template, time_course: TimeCourse) -> None:
-        settings = {Config.ROADRUNNER_DISABLE_PYTHON_DYNAMIC_PROPERTIES: True}  # Old versions put these on the class.
+        # Old versions add a property to the class for each id of each model.
+        settings: dict[int, Any] = {Config.ROADRUNNER_DISABLE_PYTHON_DYNAMIC_PROPERTIES: True}
         if next(_compilations) >= _FAST_COMPILATIONS and _COMPILERS_AGREE:
             settings[Config.LLVM_BACKEND] = Config.MCJIT
         with _configured(settings):
@@ -89,7 +90,7 @@ class _Compiled:
         """The solver scales its tolerances by the initial values, so setting current ones would change the result."""
         wanted = {name: (f"init({name})", value) for name, value in (template.amounts | template.parameters).items()}
         wanted |= {name: (f"init([{name}])", value) for name, value in {**template.concentrations, **initial}.items()}
-        model = self._runner.getModel()
+        model: Any = self._runner.getModel()
         for name, (selector, value) in wanted.items():
             # Setting one value takes time in proportion to the whole model, so those that stay are skipped.
             setting = (selector, float(value).hex())

@@ -6,6 +6,7 @@ from typing import Literal, get_args
 from pydantic import Field, field_validator
 
 from drybench.labs.contract import Protocol
+from drybench.sbml.species import Species as ModelSpecies
 from drybench.sbml.time_course import TimeCourse
 
 Action = Literal["observe", "change_initial_concentration", "knockout_species"]
@@ -37,20 +38,13 @@ class SciGymProtocol(Protocol):
 
 
 @dataclass(frozen=True)
-class Species:
-    id: str
-    initial_concentration: float
-    boundary: bool
-    constant: bool
-    compartment: str
-    volume: float
-    """The size of its compartment. A rate law gives amount per time, which is concentration per time x volume."""
+class Species(ModelSpecies):
     observed: bool = True
 
     @property
     def changeable(self) -> bool:
         """Whether an experiment may set its initial concentration."""
-        return self.observed and not (self.boundary or self.constant)
+        return self.observed and super().changeable
 
 
 @dataclass(frozen=True)
