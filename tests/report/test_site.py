@@ -129,3 +129,10 @@ def test_nodes_get_separate_places(count):
     places = {tuple(node[2:]) for node in pictures.as_json()["pictures"][0]["nodes"]}
     assert len(places) == count
     assert all(0 <= value <= 1 for place in places for value in place)
+
+
+def test_graphs_of_the_same_nodes_share_a_layout():
+    pictures, nodes = Pictures(10), [Node(name, name) for name in "ABCD"]
+    pictures.add([Graph("Truth", nodes, [Edge("A", "C"), Edge("C", "D")]), Graph("Submission", nodes, [])])
+    truth, submission = pictures.as_json()["pictures"]
+    assert truth["nodes"] == submission["nodes"]

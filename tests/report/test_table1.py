@@ -6,6 +6,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from drybench.labs.contract import Published
+from drybench.report.leaderboard import quotations
 from drybench.report.table1 import print_table1, write_table1
 
 
@@ -115,3 +117,11 @@ def test_the_printed_table_fits_and_loses_no_number(run, capsys, monkeypatch, wi
 def test_table1_needs_no_heavy_library():
     code = "import sys, drybench.report.table1; print({'scipy.stats', 'matplotlib', 'networkx'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True).strip() == "set()"
+
+
+def test_each_sentence_of_a_caveat_is_said_once_with_its_rows():
+    rows = [Published("A", "Table 1", {}, "Judged by eye."), Published("B", "Table 2", {}, "Judged by eye. It cheats.")]
+    assert quotations(rows) == [
+        "Quoted from Table 1 (A) and Table 2 (B), not measured here. Judged by eye.",
+        "B: It cheats.",
+    ]

@@ -2,6 +2,7 @@
 
 import json
 import math
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import asdict, dataclass, field
@@ -141,16 +142,7 @@ class Leaderboard:
         return notes
 
     def quotations(self) -> list[str]:
-        """Where the published rows come from, and each distinct caveat once."""
-        quoted: dict[str, dict[str, list[str]]] = defaultdict(lambda: defaultdict(list))
-        for row in self.published:
-            quoted[row.caveat][row.source].append(row.agent)
-        notes = []
-        for caveat, sources in quoted.items():
-            named = len(quoted) > 1 or len(sources) > 1
-            listed = [f"{source} ({', '.join(agents)})" if named else source for source, agents in sources.items()]
-            notes.append(f"Quoted from {' and '.join(listed)}, not measured here. {caveat}")
-        return notes
+        return quotations(self.published)
 
     def table(self, metrics: Sequence[Metric] = (), title: str = "") -> Table:
         metrics = metrics or self.headline
@@ -165,7 +157,8 @@ class Leaderboard:
         ]
         outcomes = [f"Outcomes of {row.agent}: {describe(row.outcomes)}." for row in rows if row.outcomes]
         notes = [f"{INTERVAL_NOTE} Bold: the best complete row.", *outcomes, *self.caveats()]
-        notes += self.quotations() if any(row.kind == "quoted" for row in rows) else []
+        shown = {row.agent for row in rows if row.kind == "quoted"}
+        notes += quotations([row for row in self.published if row.agent in shown])
         data = pd.DataFrame([self._record(row, metrics) for row in rows])
         data = data.astype({name: "Int64" for name in ("finished", "planned") if name in data})
         return Table(title or self.title, ["Agent", *map(heading, metrics), "Finished"], cells, data, notes)
@@ -196,6 +189,22 @@ class Leaderboard:
 
 def leaderboards(results: Results) -> list[Leaderboard]:
     return [Leaderboard(results, name) for name in results.benchmarks]
+
+
+def quotations(rows: Sequence[Published]) -> list[str]:
+    """Where published rows come from. Each sentence of their caveats is said once, with the rows it applies to."""
+    if not rows:
+        return []
+    sources, sentences, notes = defaultdict(list), defaultdict(list), defaultdict(list)
+    for row in rows:
+        sources[row.source].append(row.agent)
+        for sentence in dict.fromkeys(re.split(r"(?<=\.) (?=[A-Z])", row.caveat)):
+            sentences[sentence].append(row.agent)
+    for sentence, agents in sentences.items():
+        notes[", ".join(agents) if len(agents) < len(rows) else ""].append(sentence)
+    listed = [f"{source} ({', '.join(agents)})" if len(sources) > 1 else source for source, agents in sources.items()]
+    opening = " ".join([f"Quoted from {' and '.join(listed)}, not measured here.", *notes.pop("", [])])
+    return [opening, *(f"{agents}: {' '.join(said)}" for agents, said in notes.items())]
 
 
 def describe(outcomes: Mapping[str, int]) -> str:

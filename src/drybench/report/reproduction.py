@@ -5,7 +5,7 @@ import re
 import pandas as pd
 
 from drybench.labs.contract import Published
-from drybench.report.leaderboard import Leaderboard
+from drybench.report.leaderboard import Leaderboard, quotations
 from drybench.report.statistics import task_means
 from drybench.report.tables import Cell, Table, heading
 from drybench.report.text import number
@@ -15,31 +15,30 @@ _RELEASE = re.compile(r"-(preview|exp)\b.*|-\d{4}-?\d\d-?\d\d$")
 
 def reproduction_table(board: Leaderboard) -> Table | None:
     """None unless a `recorded` agent has the name of a published row."""
+    papers = {agent: paper for agent in board.agents if (paper := _published_as(board, agent))}
+    metrics = [metric for metric in board.headline if any(metric.name in paper.scores for paper in papers.values())]
+    if not metrics:
+        return None
     rows, records = [], []
-    for agent in board.agents:
-        paper = _published_as(board, agent)
-        if paper is None:
-            continue
-        quoted = [paper.scores.get(metric.name, float("nan")) for metric in board.headline]
+    for agent, paper in papers.items():
+        quoted = [paper.scores.get(metric.name, float("nan")) for metric in metrics]
         rows.append([Cell(agent), Cell("quoted"), Cell(""), *(Cell(number(value)) for value in quoted)])
         for repeat, scores in _by_repeat(board.scores[board.scores["agent"] == agent]).items():
             means = task_means(scores, "metric").groupby(level="metric").mean()
             tasks = scores["task"].nunique()
             cells = [Cell(""), Cell("all repeats" if repeat == "all" else f"repeat {repeat}"), Cell(str(tasks))]
-            for metric, theirs in zip(board.headline, quoted, strict=True):
+            for metric, theirs in zip(metrics, quoted, strict=True):
                 ours = means.get(metric.name, float("nan"))
                 cells.append(Cell(number(ours), f"({number(ours - theirs, signed=True)})"))
                 records.append((board.name, agent, repeat, tasks, metric.name, ours, theirs, ours - theirs))
             rows.append(cells)
-    if not rows:
-        return None
     columns = ["benchmark", "agent", "repeat", "tasks", "metric", "ours", "published", "difference"]
     return Table(
         f"{board.name}: recorded episodes beside the published figures",
-        ["Agent", "Figures", "Tasks", *map(heading, board.headline)],
+        ["Agent", "Figures", "Tasks", *map(heading, metrics)],
         rows,
         pd.DataFrame(records, columns=columns),
-        ["In parentheses: our figure minus the published one."],
+        ["In parentheses: our figure minus the published one.", *quotations(list(papers.values()))],
         labels=2,
     )
 

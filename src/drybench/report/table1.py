@@ -69,8 +69,9 @@ def _column(title: str, cells: Sequence[Cell], is_label: bool, label_width: int)
         return [
             textwrap.wrap(one_line(text), min(label_width, _LABEL_WIDTH)) for text in [title, *(c.text for c in cells)]
         ]
+    title = re.sub(" (?=[↑↓])", "", one_line(title))
     body = [[cell.text + "*" * cell.bold, *filter(None, [cell.detail.replace(" ", "")])] for cell in cells]
-    return [textwrap.wrap(re.sub(" (?=[↑↓])", "", one_line(title)), max(10, _width(body))), *body]
+    return [textwrap.wrap(title, max(10, _width(body)), break_long_words=False), *body]
 
 
 def _width(column: Sequence[Sequence[str]]) -> int:

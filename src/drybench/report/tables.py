@@ -1,5 +1,6 @@
 """A table for people, written as Markdown and LaTeX beside a CSV of its data."""
 
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from drybench.labs.contract import Metric
 from drybench.report.statistics import Estimate
 from drybench.report.text import MISSING, latex, markdown, number, write_csv
 
-_ROWS_ON_A_PAGE = 40
+_ROWS_ON_A_PAGE = 24
 
 
 @dataclass(frozen=True)
@@ -86,26 +87,38 @@ def _markdown_cell(cell: Cell) -> str:
     return f"{f'**{text}**' if cell.bold else text} {markdown(cell.detail)}".strip()
 
 
-_PACKAGES = "% Needs \\usepackage{adjustbox,booktabs,longtable}"
+_PACKAGES = r"% Needs \usepackage{booktabs,graphicx,longtable}"
+_SHRINK_TO_FIT = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 
 
 def to_latex(table: Table) -> str:
     """A float that shrinks to the line's width or, with many rows, a table that runs over pages."""
     columns = "l" * table.labels + "r" * (len(table.header) - table.labels)
     caption = rf"\caption{{{latex(table.title)}}}"
-    head = [r"\toprule", " & ".join(map(latex, table.header)) + r" \\", r"\midrule"]
-    body = [*(" & ".join(map(_latex_cell, row)) + r" \\" for row in table.rows), r"\bottomrule"]
+    titles = [_stacked(_wrapped(title, 11), "b", side) for title, side in zip(table.header, columns, strict=True)]
+    head = [r"\toprule", " & ".join(titles) + r" \\", r"\midrule"]
+    body = [*(" & ".join(map(_latex_cell, row, columns)) + r" \\" for row in table.rows), r"\bottomrule"]
     notes = [r"\par\smallskip{\footnotesize\raggedright", *(rf"{latex(note)}\par" for note in table.notes), "}"]
     if len(table.rows) > _ROWS_ON_A_PAGE:
-        opening = [r"{\scriptsize\setlength{\tabcolsep}{3pt}", rf"\begin{{longtable}}{{{columns}}}", caption + r" \\"]
+        size = r"\tiny" if len(columns) > 7 else r"\scriptsize"
+        opening = [rf"{{{size}\setlength{{\tabcolsep}}{{2pt}}", rf"\begin{{longtable}}{{{columns}}}", caption + r" \\"]
         lines = [*opening, *head, r"\endfirsthead", *head, r"\endhead", *body, r"\end{longtable}}", *notes]
     else:
-        opening = [r"\begin{table}[htbp]", r"\centering", caption, r"\begin{adjustbox}{max width=\linewidth}"]
-        tabular = [rf"\begin{{tabular}}{{{columns}}}", *head, *body, r"\end{tabular}"]
-        lines = [*opening, *tabular, r"\end{adjustbox}", *notes, r"\end{table}"]
+        opening = [r"\begin{table}[htbp]", r"\centering\small\setlength{\tabcolsep}{4pt}", caption, _SHRINK_TO_FIT]
+        tabular = [rf"\begin{{tabular}}{{{columns}}}", *head, *body, r"\end{tabular}}"]
+        lines = [*opening, *tabular, *notes, r"\end{table}"]
     return "\n".join(lines) + "\n"
 
 
-def _latex_cell(cell: Cell) -> str:
-    text = rf"\textbf{{{latex(cell.text)}}}" if cell.bold else latex(cell.text)
-    return rf"{text} {{\scriptsize {latex(cell.detail)}}}" if cell.detail else text
+def _latex_cell(cell: Cell, side: str) -> str:
+    lines = [rf"\textbf{{{line}}}" if cell.bold else line for line in _wrapped(cell.text, 45)]
+    return _stacked([*lines, rf"{{\tiny {latex(cell.detail)}}}"] if cell.detail else lines, "t", side)
+
+
+def _wrapped(text: str, width: int) -> list[str]:
+    return [latex(line) for line in textwrap.wrap(text, width, break_long_words=False)]
+
+
+def _stacked(lines: Sequence[str], anchor: str, side: str) -> str:
+    joined = r"\\".join(lines)
+    return joined if len(lines) < 2 else rf"\begin{{tabular}}[{anchor}]{{@{{}}{side}@{{}}}}{joined}\end{{tabular}}"

@@ -27,17 +27,17 @@ class Pictures:
 
     def add(self, views: Sequence[View]) -> list[dict[str, Any]]:
         """For each view, its `title` and either its `text` or the number of its `picture`, with its `kind`."""
-        return [{"title": view.title} | self._place(view) for view in views]
+        return [{"title": view.title} | self._place(view, views) for view in views]
 
     def as_json(self) -> dict[str, Any]:
         return {"pictures": self._pictures, "arrays": list(self._arrays)}
 
-    def _place(self, view: View) -> dict[str, Any]:
+    def _place(self, view: View, beside: Sequence[View]) -> dict[str, Any]:
         if isinstance(view, Text):
             return {"kind": "text", "text": view.text}
         if isinstance(view, Graph) and len(view.nodes) > MAX_NODES:
             return {"kind": "text", "text": f"Not drawn: it has {len(view.nodes):,} nodes, over {MAX_NODES}."}
-        self._pictures.append(self._plot(view) if isinstance(view, Plot) else _graph(view))
+        self._pictures.append(self._plot(view) if isinstance(view, Plot) else _graph(view, beside))
         return {"kind": "plot" if isinstance(view, Plot) else "graph", "picture": len(self._pictures) - 1}
 
     def _plot(self, plot: Plot) -> dict[str, Any]:
@@ -95,10 +95,13 @@ def _most_varied(traces: Sequence[Trace]) -> tuple[Sequence[Trace], int]:
     return [trace for trace in traces if trace.name in kept], len(names) - MAX_NAMES
 
 
-def _graph(view: Graph) -> dict[str, Any]:
+def _graph(view: Graph, beside: Sequence[View]) -> dict[str, Any]:
+    """Graphs of the same nodes get the same layout, so that they can be compared."""
     number = {node.id: position for position, node in enumerate(view.nodes)}
     edges = [(number[edge.source], number[edge.target], edge.verdict, edge.head) for edge in view.edges]
-    places = _layout(len(view.nodes), tuple(edge[:2] for edge in edges)).round(3).tolist()
+    alike = [other for other in beside if isinstance(other, Graph) and other.nodes == view.nodes]
+    links = {(number[edge.source], number[edge.target]) for other in alike for edge in other.edges}
+    places = _layout(len(view.nodes), tuple(sorted(links))).round(3).tolist()
     nodes = [(node.label, node.shape, *place) for node, place in zip(view.nodes, places, strict=True)]
     return {"nodes": nodes, "edges": edges}
 

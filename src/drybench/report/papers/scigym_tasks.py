@@ -69,7 +69,7 @@ def _draw_systems(figure: Figure, data: pd.DataFrame) -> None:
     for axes, column in zip(panels(figure, len(columns), 1.9), columns, strict=True):
         whole = column != "seconds" and np.ptp(data[column]) <= _BINS
         bins = {"discrete": True} if whole else {"bins": _BINS}
-        style = {"palette": colours, "multiple": "stack", "linewidth": 0.3, "alpha": 1}
+        style = {"palette": colours, "element": "step", "linewidth": 0.8, "alpha": 0.3}
         sns.histplot(data, x=column, hue="benchmark", legend=False, ax=axes, **bins, **style)
         axes.locator_params(axis="x", nbins=5, integer=column != "seconds")
         _count_axis(axes, _AXES[column])

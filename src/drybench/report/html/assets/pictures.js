@@ -159,7 +159,7 @@ function drawGraph(figure, graph) {
     shape,
     x: 50 + x * (width - 100),
     y: 45 + y * (height - 80),
-    radius: shape === "square" ? 5 : 9,
+    radius: shape === "square" ? 5 : 10,
   }));
   // Edges between the same two nodes bow apart, and an edge bows round a node in its way.
   const drawn = new Map();
@@ -178,7 +178,7 @@ function drawGraph(figure, graph) {
       { class: `node ${shape}`, transform: `translate(${x},${y})` },
       svg("title", {}, label),
       svg("rect", { x: -radius, y: -radius, width: 2 * radius, height: 2 * radius, rx: shape === "square" ? 1 : radius }),
-      svg("text", { y: radius + 13, "text-anchor": "middle" }, label.length > 18 ? `${label.slice(0, 17)}…` : label),
+      svg("text", { y: label.length < 3 && shape === "circle" ? 4 : radius + 13, "text-anchor": "middle" }, label.length > 18 ? `${label.slice(0, 17)}…` : label),
     ),
   );
   const key = Object.entries(VERDICTS).map(([verdict, label]) =>
