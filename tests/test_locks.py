@@ -8,7 +8,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import pytest
-from support.calls import wait_until
+from support.processes import wait_until
 
 from drybench import locks
 from drybench.locks import Lease, is_held

@@ -6,7 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from support import provider as served
-from support.calls import HELLO, Log, connect, converse, wait_until
+from support.calls import HELLO, Log, connect, converse
+from support.processes import wait_until
 from support.provider import Fault, Say, error, in_turn
 
 from drybench.errors import Unfinished

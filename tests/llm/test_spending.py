@@ -10,7 +10,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager, suppress
 
 import pytest
-from support.calls import HELLO, Log, connect, wait_until
+from support.calls import HELLO, Log, connect
+from support.processes import wait_until
 from support.provider import in_turn
 
 from drybench.errors import Unfinished

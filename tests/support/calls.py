@@ -1,7 +1,5 @@
 """Calling a model without an episode round it."""
 
-import time
-
 from drybench.llm.client import Client
 from drybench.llm.settings import ModelSettings
 
@@ -36,10 +34,3 @@ def converse(client, questions, history=HELLO[:1]):
         replies.append(client.complete(history, Log()))
         history = [*history, {"role": "assistant", "content": replies[-1].text}]
     return replies
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + 60
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.005)
