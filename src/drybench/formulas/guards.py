@@ -24,14 +24,13 @@ def _pruned(node: Node, points: Values) -> tuple[Node, Any]:
         return node, points[node] if isinstance(node, str) else np.float64(node)
     parts = [_pruned(argument, points) for argument in node.arguments]
     values = OPERATIONS[node.operation].function(*[value for _, value in parts])
-    defined = ~np.isnan(values)
     if node.operation in ("min", "max", "where"):
         for branch, branch_values in parts[-2:]:
-            if np.all((branch_values == values) | ~defined):
+            if np.all((branch_values == values) | np.isnan(branch_values) & np.isnan(values)):
                 return branch, branch_values
     if node.operation == "+":
         for (guard, _), (rest, rest_values) in (parts, parts[::-1]):
             tiny = isinstance(guard, float) and abs(guard) <= _LARGEST_GUARD
-            if tiny and np.all((np.abs(values - rest_values) <= _LARGEST_EFFECT * np.abs(values)) | ~defined):
+            if tiny and not np.any(np.abs(values - rest_values) > _LARGEST_EFFECT * np.abs(values)):
                 return rest, rest_values
     return call(node.operation, *[part for part, _ in parts]), values

@@ -116,8 +116,8 @@ class _Candidate:
         self.unmoved = np.zeros(len(self.numbers))
         _, self.logs, slopes = self.at(self.unmoved)
         self.leeway = np.abs(slopes).sum(axis=1)
-        self.rounding = _relative_rounding(self.formula, points, self.constants(self.unmoved))
-        self.usable = (np.abs(self.logs) < _LOG_LIMIT) & (self.rounding < 1e-3)
+        self.tolerance = self.tolerance_at(self.unmoved, slopes)
+        self.usable = (np.abs(self.logs) < _LOG_LIMIT) & (self.tolerance < 1e-2)
 
     def constants(self, moves: np.ndarray) -> dict[str, np.ndarray]:
         return dict(zip(self.formula.constants, self.numbers + moves * self.slack, strict=True))
@@ -126,9 +126,15 @@ class _Candidate:
         values, slopes = self.formula.gradient(self.points, self.constants(moves))
         return np.sign(values), np.log(np.abs(values)), finite(slopes / values[:, None] * self.slack)
 
+    def tolerance_at(self, moves: np.ndarray, slopes: np.ndarray) -> np.ndarray:
+        """How far off its log may be at each point: more where it is sensitive to its numbers or to rounding."""
+        sensitivity = np.abs(slopes).sum(axis=1) / NUMBER_SLACK
+        return _TOLERANCE * (1 + sensitivity) + _rounding(self.formula, self.points, self.constants(moves))
 
-def _relative_rounding(formula: Formula, points: Values, constants: Values) -> np.ndarray:
-    share = formula.rounding_error(points, constants) / np.abs(formula.evaluate(points, constants))
+
+def _rounding(formula: Formula, points: Values, constants: Values) -> np.ndarray:
+    """A safe bound on the relative rounding error."""
+    share = 10 * formula.rounding_error(points, constants) / np.abs(formula.evaluate(points, constants))
     return np.where(np.isnan(share), 0, share)
 
 
@@ -178,8 +184,8 @@ def _starts(family: _Family, written: _Candidate) -> Iterator[np.ndarray]:
 
 def _agree(family: _Family, position: np.ndarray, written: _Candidate, is_inside: np.ndarray) -> bool:
     """Move the law's constants and the candidate's numbers together, and compare the two at every point."""
-    law_rounding = _relative_rounding(family.formula, family.points, family.constants(position))
-    tolerance = _TOLERANCE * (1 + written.leeway / NUMBER_SLACK) + 10 * (written.rounding + law_rounding)
+    law_rounding = _rounding(family.formula, family.points, family.constants(position))
+    tolerance = written.tolerance + law_rounding
     sharp = written.usable & (tolerance < 1e-3) & np.isfinite(family.at(position)[1])
     if sharp.mean() < 0.05:
         return False
@@ -194,7 +200,8 @@ def _agree(family: _Family, position: np.ndarray, written: _Candidate, is_inside
     low, high = np.append(family.low, written.unmoved - 1), np.append(family.high, written.unmoved + 1)
     both, _ = descend(residuals, np.append(position, written.unmoved), low, high, 40, stall=1e-2, enough=1e-3)
     law_signs, law_logs, _ = family.at(both[:split])
-    signs, logs, _ = written.at(both[split:])
+    signs, logs, slopes = written.at(both[split:])
+    tolerance = np.maximum(tolerance, written.tolerance_at(both[split:], slopes))
     gaps = np.abs(np.clip(law_logs, -_LOG_LIMIT, _LOG_LIMIT) - np.clip(logs, -_LOG_LIMIT, _LOG_LIMIT))
     equal = (gaps <= tolerance) & ((signs == law_signs) | (logs < -_LOG_LIMIT)) | (tolerance > 1)
     agreeing = np.isnan(law_logs) | np.where(np.isnan(logs), ~is_inside, equal)

@@ -21,9 +21,9 @@ _TOKEN = re.compile(
 )
 _HEAD = re.compile(r"\A(\w+)\([\w, ]*\) *=(?!=)")
 _WHERE = re.compile(r"\b(?:where|with)\b:?\s+(?=(?:[-*] +)?\w+ *=)")
-_NEXT_VALUE = re.compile(r"(?:,? +and +|, *|\n *(?:[-*] +)?|\A[-*] +)(?=\w+ *=(?!=))")
+_NEXT_VALUE = re.compile(r"(?:,? and +|, *|\n *(?:[-*] +)?|\A[-*] +)(?=\w+ *=(?!=))")
 _BROKEN_LINE = re.compile(r"(?<=[-+*/=]) *\n|\n(?= *[-+*/])")
-_PROGRAM = re.compile(r"^\s*(?:def|import|from|if)\b|\blambda\b[\w, =.]*:|#", re.MULTILINE)
+_PROGRAM = re.compile(r"^[ \t]*(?:def|import|from|if)\b|\blambda\b[\w, =.]{0,200}:|#", re.MULTILINE)
 
 
 def unfenced(text: str) -> str:

@@ -10,10 +10,11 @@ from drybench.errors import unknown_name
 from drybench.formulas.formula import Formula
 from drybench.formulas.notation import to_python
 from drybench.formulas.operations import OPERATIONS
-from drybench.formulas.tree import MAX_DEPTH, MAX_NODES, Call, FormulaError, Node, call, rewrite, simplify
+from drybench.formulas.tree import MAX_DEPTH, MAX_NODES, Call, FormulaError, Node, call, rewrite, simplify, walk
 
 MAX_CHARS = 20_000
 
+_MAX_WORK = 5 * MAX_NODES
 _MODULES = {"np", "numpy", "math", "sp", "sympy", "scipy", "jnp", "torch", "mpmath"}
 _NUMBERS = {"pi": "pi", "e": "E", "E": "E", "nan": "nan", "inf": "inf"}
 _OPERATORS: dict[type, str] = {
@@ -105,11 +106,20 @@ class _Reader:
     def __init__(self, variables: Sequence[str], aliases: Mapping[str, str]) -> None:
         self._variables = variables
         self._inputs: Scope = {**aliases, **{name: name for name in variables}}
-        self._blocks = 0
+        self._work = 0
+
+    def _spend(self, work: int) -> None:
+        """Branches are read once for each way through them, so the text's length alone bounds nothing."""
+        self._work += work
+        if self._work > _MAX_WORK:
+            raise FormulaError("the formula has too many statements and branches")
 
     def program(self, statements: Sequence[ast.stmt]) -> Node:
         """The one function, or else the bare expression, or else the last assignment that no other one uses."""
-        scope = dict(self._inputs)
+        self._spend(len(statements) * _MAX_WORK // 200)
+        targets = [target for part in statements if isinstance(part, ast.Assign) for target in part.targets]
+        # A name that gets its value further down is no built-in number or function.
+        scope: Scope = {target.id: target.id for target in targets if isinstance(target, ast.Name)} | self._inputs
         functions = [part for part in statements if isinstance(part, ast.FunctionDef)]
         if len(functions) > 1:
             raise FormulaError("write the formula as one function, without helper functions")
@@ -129,13 +139,13 @@ class _Reader:
         return self._result(results, statements, scope)
 
     def _result(self, results: list[tuple[str | None, Node]], statements: Sequence[ast.stmt], scope: Scope) -> Node:
-        if given := [name for name, tree in results if name in self._variables and isinstance(simplify(tree), float)]:
+        if given := [name for name, tree in results if name in self._variables and _is_number(tree)]:
             raise FormulaError(f"{given[0]} is an input, so it cannot be given a value")
         bare = [tree for name, tree in results if name is None]
         names = [node for statement in statements for node in ast.walk(statement) if isinstance(node, ast.Name)]
         used = {node.id for node in names if isinstance(node.ctx, ast.Load) and node.id not in self._variables}
         unused = [tree for name, tree in results if name not in used]
-        found = bare or [tree for tree in unused if not isinstance(simplify(tree), float)] or unused
+        found = bare or [tree for tree in unused if not _is_number(tree)] or unused
         if len(found) != 1:
             raise FormulaError(f"expected one formula, but found {len(found) or 'none'}")
         # Values may follow the formula that uses them, and each other.
@@ -166,9 +176,7 @@ class _Reader:
 
     def _block(self, statements: Sequence[ast.stmt], scope: Scope) -> Node:
         """What a function's statements return. Each `if` becomes a choice between the two ways to the end."""
-        self._blocks += len(statements)
-        if self._blocks > MAX_NODES:
-            raise FormulaError("the function has too many statements and branches")
+        self._spend(len(statements))
         for position, statement in enumerate(statements):
             rest = statements[position + 1 :]
             match statement:
@@ -208,6 +216,7 @@ class _Reader:
         return list(assigned)
 
     def _expression(self, node: ast.expr, scope: Scope) -> Node:
+        self._spend(1)
         match node:
             case ast.Constant(int(value) | float(value)):
                 if abs(value) > 1.79e308:
@@ -265,6 +274,10 @@ def _function(written: str, arguments: list[Node]) -> Node:
 
 def _joined(operation: str, parts: list[Node]) -> Node:
     return reduce(lambda left, right: call(operation, left, right), parts)
+
+
+def _is_number(tree: Node) -> bool:
+    return not any(isinstance(part, str) for part in walk(tree))
 
 
 def _is_inert(statement: ast.stmt) -> bool:

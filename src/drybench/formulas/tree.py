@@ -63,8 +63,15 @@ def simplify(node: Node) -> Node:
 
 def _folded(node: Node) -> Node:
     if not isinstance(node, Call) or not all(isinstance(argument, float) for argument in node.arguments):
-        return node
+        return _as_one_power(node)
     return float(OPERATIONS[node.operation].function(*node.arguments))
+
+
+def _as_one_power(node: Node) -> Node:
+    match node:
+        case Call("**", (Call("**", (base, float(inner))), float(outer))) if inner % 1:
+            return call("**", base, inner * outer)
+    return node
 
 
 def _with_expm1(node: Node) -> Node:

@@ -17,7 +17,7 @@ from drybench.labs.laws.queries import Points, QueryProtocol, QuerySource, gener
 from drybench.labs.laws.quoted import AUTOSCILAB, quoted_rows
 
 _CAVEATS = {
-    AUTOSCILAB: "A language model judged symbolic accuracy. Exact is RMSLE < 0.01 in the paper but < 0.05 in its code. "
+    AUTOSCILAB: "Over all tasks. A language model judged symbolic accuracy. Exact is RMSLE < 0.01 in the paper but < 0.05 in its code. "
     "Most baselines' figures fit 38 of the 57 tasks.",
     "LLM-AutoSciLab": "Its released code names the mechanism in its prompts and picks its answer on the test points.",
     "Table 4": "The table states no budget or task list.",

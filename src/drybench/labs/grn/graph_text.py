@@ -4,12 +4,12 @@ import ast
 import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 from drybench.errors import InvalidSubmission, unknown_name
 from drybench.formulas.notation import unfenced
-from drybench.labs.grn.public import SIGNAL, Edge
 
+SIGNAL = "signal"
 MAX_CHARS = 100_000
 
 _FORM = 'write {"edges": [{"source": "signal", "target": "A", "sign": 1}, ...]}, with sign 1 or -1'
@@ -21,9 +21,17 @@ _KEYS = (
 _POSITIVE = re.compile(r"\+|\+?1(\.0*)?|pos(itive)?|act(ivat\w+)?|promot\w+|induc\w+|up(regulat\w+)?")
 _NEGATIVE = re.compile(r"-|-1(\.0*)?|neg(ative)?|rep(ress\w*)?|inh(ibit\w*)?|suppress\w*|down(regulat\w+)?")
 _LINK = re.compile(r"(-{1,3}>|=>|→|-{1,3}\||⊣|\b(?:activates|represses|inhibits)\b)")
+_DECORATION = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s")
 _REMARK = re.compile(r"(\w+)[\s:,(\[]*(?:sign\s*[=:]\s*)?([-+\w.]*)[)\].\s]*")
 
 Triple = tuple[Any, Any, Any]
+
+
+class Edge(NamedTuple):
+    source: str
+    target: str
+    sign: int
+    """1 if the source activates the target, -1 if it represses it."""
 
 
 def read_graph(text: str, nodes: Sequence[str]) -> frozenset[Edge]:
@@ -31,9 +39,7 @@ def read_graph(text: str, nodes: Sequence[str]) -> frozenset[Edge]:
     if len(text) > MAX_CHARS:
         raise InvalidSubmission(f"a graph may have at most {MAX_CHARS:,} characters")
     text = re.sub(r"\A\w+\s*=\s*(?=[\[{])", "", unfenced(text).replace("−", "-"))
-    if not text:
-        raise InvalidSubmission(f"the submission is empty; {_FORM}")
-    triples = _from_value(_literal(text)) if text[0] in "[{(" else _from_lines(text)
+    triples = _from_value(_literal(text)) if text.startswith(("[", "{", "(")) else _from_lines(text)
     edges = {Edge(_node(source, nodes), _node(target, nodes), _sign(sign)) for source, target, sign in triples}
     for source, target, sign in sorted(edges):
         if target in (SIGNAL, source):
@@ -55,7 +61,7 @@ def _literal(text: str) -> Any:
 def _from_value(value: Any) -> Iterator[Triple]:
     while isinstance(value, dict) and (keys := [key for key in value if str(key).lower() in ("edges", "graph")]):
         value = value[keys[0]]
-    if isinstance(value, dict) and all(isinstance(targets, dict) for targets in value.values()):
+    if isinstance(value, dict) and value and all(isinstance(targets, dict) for targets in value.values()):
         yield from ((source, target, sign) for source in value for target, sign in value[source].items() if sign != 0)
     elif isinstance(value, list | tuple | set):
         for entry in value:
@@ -78,15 +84,20 @@ def _from_entry(entry: Any) -> Iterator[Triple]:
 
 
 def _from_lines(text: str) -> Iterator[Triple]:
-    for whole_line in text.splitlines():
-        line = re.sub(r"^\s*(?:[-*•]|\d+[.)])\s", "", whole_line.partition("#")[0]).strip()
+    lines = [_DECORATION.sub("", line.partition("#")[0]).strip() for line in text.splitlines()]
+    lines = [line.rstrip(".") for line in lines if line.strip("|-: ") and not line.endswith(":")]
+    if not lines:
+        raise InvalidSubmission(f"found no edges; {_FORM}")
+    for line in lines:
         if _LINK.search(line):
-            for chain in re.split(r";|,(?=\s*\w+\s*(?:-+[>|]|=>|[→⊣]|activates|represses|inhibits))", line):
+            for chain in re.split(
+                r";|,(?=\s*\w+\s*(?:-+[>|]|=>|[→⊣]|activates|represses|inhibits))", line.rstrip("; ")
+            ):
                 yield from _from_chain(chain.strip(" ,"))
-        elif len(cells := re.findall(r"[^\s,;|\"']+", line)) == 3 and not line.endswith(":"):
-            if cells[0].lower() not in _KEYS[0] and cells[0].strip("-:"):
+        elif len(cells := re.findall(r"[^\s,;|\"']+", line)) == 3:
+            if cells[0].lower() not in _KEYS[0]:
                 yield cells[0], cells[1], cells[2]
-        elif line and not (line.endswith(":") and len(text.splitlines()) > 1):
+        else:
             raise InvalidSubmission(f"cannot read the edge {line[:80]!r}; {_FORM}")
 
 
@@ -94,14 +105,14 @@ def _from_chain(chain: str) -> Iterator[Triple]:
     """`A -> B -| C`, or one edge with its sign after it, as in `B -> C (-)`."""
     parts = [part.strip() for part in _LINK.split(chain)]
     ending = _REMARK.fullmatch(parts[-1]) if len(parts[-1]) < 80 else None
-    if chain and not (ending and len(parts) > 1 and (len(parts) == 3 or not ending[2])):
+    if not ending or len(parts) == 1 or (ending[2] and len(parts) > 3):
         raise InvalidSubmission(f"cannot read the edge {chain[:80]!r}; {_FORM}")
+    parts[-1], remark = ending.groups()
     for source, link, target in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
-        assert ending
         sign = 1 if link.endswith((">", "→", "activates")) else -1
-        if ending[2] and sign < _sign(ending[2]):
+        if remark and sign < _sign(remark):
             raise InvalidSubmission(f"the edge {chain[:80]!r} is given with both signs")
-        yield source, ending[1] if target is parts[-1] else target, ending[2] or sign
+        yield source, target, remark or sign
 
 
 def _node(name: Any, nodes: Sequence[str]) -> str:

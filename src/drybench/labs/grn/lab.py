@@ -11,7 +11,6 @@ from pydantic import Field
 from drybench.labs import views
 from drybench.labs.contract import Metric, Published, Scores, Task
 from drybench.labs.grn import generator
-from drybench.labs.grn.graph_text import read_graph
 from drybench.labs.grn.network import Network
 from drybench.labs.grn.public import SIGNAL, Edge, GraphBrief, write_graph
 from drybench.labs.grn.published import motif_edges, published_tasks
@@ -20,7 +19,7 @@ from drybench.labs.laws.queries import Points, QueryLab, QueryProtocol, QuerySou
 from drybench.labs.laws.quoted import AUTOSCILAB, quoted_rows
 
 _CAVEATS = {
-    AUTOSCILAB: "The 45 tasks hold five graphs, so compare with the fixed guess.",
+    AUTOSCILAB: "Over all tasks. They hold only five graphs, so compare with the fixed guess.",
     "LLM-AutoSciLab": "Its released code shows the model each candidate's F1 against the true graph.",
     "Table 4": "The table states no budget or task list.",
 }
@@ -80,7 +79,7 @@ class Grn(QueryLab):
         return points | {name: self.with_noise(values, rng) for name, values in outputs.items()}
 
     def check(self, submission: str) -> None:
-        read_graph(submission, self.brief().nodes)
+        self.brief().parse(submission)
 
     def do_nothing(self) -> str:
         return write_graph([])
@@ -96,7 +95,7 @@ class Grn(QueryLab):
         return write_graph(sorted(self.network.edges))
 
     def score(self, submission: str) -> Scores:
-        found, true = read_graph(submission, self.brief().nodes), self.network.edges
+        found, true = self.brief().parse(submission), self.network.edges
         hits = len(found & true)
         linked = len({edge[:2] for edge in found} & {edge[:2] for edge in true})
         return {
@@ -108,7 +107,7 @@ class Grn(QueryLab):
         }
 
     def submission_views(self, submission: str) -> list[views.View]:
-        found, true = read_graph(submission, self.brief().nodes), self.network.edges
+        found, true = self.brief().parse(submission), self.network.edges
         return [self._view("True graph", true, found, "miss"), self._view("Submitted graph", found, true, "false")]
 
     def _view(

@@ -3,18 +3,11 @@
 import json
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
+from drybench.labs.grn.graph_text import SIGNAL, Edge, read_graph
 from drybench.labs.laws.public import QueryBrief
 
-SIGNAL = "signal"
-
-
-class Edge(NamedTuple):
-    source: str
-    target: str
-    sign: int
-    """1 if the source activates the target, -1 if it represses it."""
+__all__ = ["SIGNAL", "Edge", "GraphBrief", "multiplier", "write_graph"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +28,10 @@ class GraphBrief(QueryBrief):
     @property
     def possible_edges(self) -> list[tuple[str, str]]:
         return [(source, target) for source in self.nodes for target in self.genes if source != target]
+
+    def parse(self, text: str) -> frozenset[Edge]:
+        """The edges of a graph in any form that a submission may have. Raises `InvalidSubmission`."""
+        return read_graph(text, self.nodes)
 
 
 def multiplier(gene: str) -> str:

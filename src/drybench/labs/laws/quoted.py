@@ -18,8 +18,9 @@ def quoted_rows(path: Path, setting: str, tasks: Sequence[Task], caveats: Mappin
     if not tasks or any(task.info.get("origin") != "published" for task in tasks):
         return []
     tiers = {task.info["tier"] for task in tasks}
+    tiers |= {""} if len(tiers) == 3 else set()  # A row without a tier is the mean of all three.
     with path.open(encoding="utf-8", newline="") as file:
-        rows = [row for row in csv.DictReader(file) if row["setting"] == setting and row["tier"] in ("", *tiers)]
+        rows = [row for row in csv.DictReader(file) if row["setting"] == setting and row["tier"] in tiers]
     return [
         Published(
             row["agent"],

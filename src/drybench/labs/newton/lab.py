@@ -24,7 +24,7 @@ SystemName = Literal["vanilla", "simple", "complex"]
 
 _SYSTEM_NAMES: tuple[SystemName, ...] = ("vanilla", "simple", "complex")
 _CAVEATS = {
-    "arXiv": "A language model judged symbolic accuracy, and RMSLE skipped predictions that were not finite.",
+    "arXiv": "Over all tasks. A language model judged symbolic accuracy, and RMSLE skipped predictions that were not finite.",
     "2510.07172": "Queries were not limited, and RMSLE outliers were left out of the mean.",
     f"{AUTOSCILAB}, Table 4": "The table states no budget or task list.",
     "LLM-AutoSciLab": "Its released code scores candidates on the test points while it runs.",
