@@ -79,10 +79,11 @@ class MadeUp:
         self.extra = {}
 
     def benchmark(self, name="lines", tasks=12, lab=LINES, sweep=None, floor=None, info=lambda index: {}, **protocol):
-        ids = [f"t{index}" for index in range(tasks)] if isinstance(tasks, int) else tasks
-        self.tasks[name] = ids
+        """`tasks` is a count, ids or real tasks."""
+        given = [f"t{index}" for index in range(tasks)] if isinstance(tasks, int) else tasks
+        made = [one if isinstance(one, Task) else Task(one, {"slope": n}, info(n)) for n, one in enumerate(given)]
+        ids = self.tasks[name] = [task.id for task in made]
         self.benchmarks[name] = {"lab": lab, "protocol": protocol, "scoring": {}, "sweep": sweep}
-        made = [Task(task, {"slope": index}, info(index)) for index, task in enumerate(ids)]
         write_tasks(self.folder / "tasks" / f"{name}.parquet", lab, made)
         worst = {metric.name: float(not metric.higher_is_better) for metric in lab_type(lab).metrics}
         self.floors += [(name, "do-nothing", task, 0, *score) for task in ids for score in (floor or worst).items()]

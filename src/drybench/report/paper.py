@@ -1,7 +1,7 @@
 """Every table but Table 1, and every figure. One that lacks its input is listed with the reason."""
 
 from collections.abc import Callable, Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -100,7 +100,7 @@ def _write_figures(run: Run, figures: Figures) -> Iterator[dict[str, Any]]:
 
 def _write_tables(run: Run, tables: Tables) -> dict[str, Any]:
     folder = run.results.folder / "tables"
-    if made := [table for table in tables.make(run) if table]:
+    if made := [replace(table, title=f"{tables.caption[:-1]} – {table.title}") for table in tables.make(run) if table]:
         return _entry("table", tables.name, write_tables(folder, tables.name, made)) | {"caption": tables.caption}
     remove_tables(folder, tables.name)
     return _entry("table", tables.name, []) | {"left_out": f"it needs {tables.needs}."}

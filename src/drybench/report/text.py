@@ -37,7 +37,7 @@ _LATEX = {character: "\\" + character for character in "&%$#_{}"} | {
     "∞": r"$\infty$",
     "≤": r"$\leq$",
     "≥": r"$\geq$",
-    "†": r"\dag{}",
+    "²": "$^2$",
     "’": "'",
 }
 
