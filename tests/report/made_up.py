@@ -15,6 +15,7 @@ from drybench.labs.contract import Lab, Metric, Published, Task
 from drybench.labs.registry import lab_type
 from drybench.labs.task_files import write_tasks
 from drybench.labs.views import Edge, Graph, Node, Plot, Text, Trace
+from drybench.report.leaderboard import CALL_COUNTS
 from drybench.report.summary import write_summary
 
 LINES = "report.made_up:Lines"
@@ -108,7 +109,7 @@ class MadeUp:
         key = digest([benchmark, agent, task, repeat])
         row = dict(zip(EPISODE, (benchmark, agent, task, repeat), strict=True))
         row |= {"status": "submitted", "reason": None, "submission": "1", "experiments": 2, "cost_usd": 0.0}
-        counts = ["calls", "input_tokens", "output_tokens", "refused_replies", "cut_replies", "empty_replies"]
+        counts = ["calls", "input_tokens", "output_tokens", *CALL_COUNTS]
         row |= dict.fromkeys(counts, 0) | {"model": None, "key": key, "journal": None, "seed": str(2**63 + 1)}
         row |= {"method": self.agents[agent]["method"], "method_version": "1", "task_hash": digest(task)}
         row |= {"prompt_hash": None, "confinement": "none", "versions": json.dumps(VERSIONS)} | columns

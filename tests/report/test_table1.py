@@ -62,6 +62,14 @@ def test_only_a_complete_row_is_bold(run):
     assert "few has 1 of 1 episodes scored, on 1 of 2 tasks" in text
 
 
+def test_an_import_that_lacks_repeats_is_incomplete(run):
+    run.benchmark(tasks=2).agent("paper", "recorded").play("paper", {"error": 0}).episode("paper", "t0", {}, repeat=1)
+    run.agents["paper"]["planned"] = {"lines": 4}
+    results = run.write()
+    assert set(results.summary["planned"]) == {4}
+    assert "paper has 3 of 4 episodes scored" in table1(results)
+
+
 def test_floor_and_quoted_rows_are_marked(run):
     text = table1(run.benchmark().play("a", {"error": 0.5}).write())
     assert line_of(text, "| do-nothing (floor)").startswith("| do-nothing (floor) | 1.0000 [")

@@ -15,11 +15,11 @@ from drybench.episodes.journal import SCORED
 from drybench.episodes.results import Results
 from drybench.labs.contract import Metric, Published
 from drybench.report.statistics import Estimate
-from drybench.report.summary import estimates, of_benchmark
+from drybench.report.summary import estimates, of_benchmark, planned
 from drybench.report.tables import Cell, Table, estimate_cell, heading, headline_metrics, main_metrics
 
 DO_NOTHING = "do-nothing"
-REPLY_COUNTS = ("refused_replies", "cut_replies", "empty_replies")
+CALL_COUNTS = ("refused_replies", "cut_replies", "empty_replies", "truncated_requests")
 INTERVAL_NOTE = "Means over tasks, with 95% intervals clustered by task."
 
 
@@ -34,7 +34,7 @@ class Row:
     complete: bool = False
     """Whether every planned episode is scored and they cover every task. Only such rows are ranked."""
     outcomes: Mapping[str, int] = field(default_factory=dict)
-    """Episodes by status other than `submitted`, then the counts of troubled replies. Zeros are left out."""
+    """Episodes by status other than `submitted`, then the counts of troubled calls. Zeros are left out."""
     cost_usd: float = math.nan
     """Per episode."""
     source: str = ""
@@ -170,12 +170,13 @@ class Leaderboard:
 
     def _agent_row(self, agent: str, episodes: pd.DataFrame, scores: Mapping[str, Estimate]) -> Row:
         scored = episodes[episodes["status"].isin(SCORED)]
-        counts = episodes["status"].value_counts().to_dict() | episodes[list(REPLY_COUNTS)].sum().to_dict()
+        counts = episodes["status"].value_counts().to_dict() | episodes[list(CALL_COUNTS)].sum().to_dict()
         outcomes = {name: int(count) for name, count in counts.items() if count and name != "submitted"}
         tasks = scored["task"].nunique()
-        complete = len(scored) == len(episodes) and tasks == len(self.tasks)
+        full_set = planned(self.results, self.name, agent, len(episodes)) if self.tier is None else len(episodes)
+        complete = len(scored) == full_set and tasks == len(self.tasks)
         cost = float(scored["cost_usd"].astype(float).mean(skipna=False))
-        return Row(agent, "agent", scores, len(scored), len(episodes), tasks, complete, outcomes, cost)
+        return Row(agent, "agent", scores, len(scored), full_set, tasks, complete, outcomes, cost)
 
     def _record(self, row: Row, metrics: Sequence[Metric]) -> dict[str, Any]:
         record: dict[str, Any] = {"benchmark": self.name} | ({} if self.tier is None else {"tier": self.tier})

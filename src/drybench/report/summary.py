@@ -27,7 +27,10 @@ def write_summary(results: Results) -> None:
         metrics = lab_type(entry["lab"]).metrics
         found = estimates(of_benchmark(results.scores, benchmark), metrics)
         for agent, statuses in of_benchmark(episodes, benchmark).groupby("agent", sort=False)["status"]:
-            counts = {"finished": statuses.isin(SCORED).sum(), "planned": len(statuses)}
+            counts = {
+                "finished": statuses.isin(SCORED).sum(),
+                "planned": planned(results, benchmark, agent, len(statuses)),
+            }
             for metric in metrics:
                 names = {"benchmark": benchmark, "agent": agent, "metric": metric.name}
                 rows.append(names | asdict(found.get((agent, metric.name), Estimate())) | counts)
@@ -40,6 +43,11 @@ def estimates(scores: pd.DataFrame, metrics: Sequence[Metric], by: str = "agent"
     bounds = {metric.name: metric.bounds for metric in metrics}
     means = task_means(scores[scores["metric"].isin(bounds)], by, "metric")
     return {key: estimate(values, bounds[key[1]]) for key, values in means.groupby(level=[0, 1], sort=False)}
+
+
+def planned(results: Results, benchmark: str, agent: str, listed: int) -> int:
+    """An import lists only the episodes that it found, which may be fewer than a full set."""
+    return max(listed, results.run["agents"][agent].get("planned", {}).get(benchmark, 0))
 
 
 def of_benchmark(table: pd.DataFrame, benchmark: str) -> pd.DataFrame:
