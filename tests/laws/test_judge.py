@@ -31,7 +31,7 @@ def test_every_published_law_scores_perfectly(lab):
     [
         {"lab": "chem", "limit": 5},
         {"lab": "newton", "limit": 12},
-        {"lab": "newton", "limit": 6, "protocol": "native"},
+        {"lab": "newton", "limit": 6, "protocol": "native", "systems": ["vanilla"]},
         {"lab": "chem", "source": "generated", "count": 6, "limit": 3},
         {"lab": "newton", "source": "generated", "count": 6},
     ],

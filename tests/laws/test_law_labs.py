@@ -123,6 +123,16 @@ def test_every_system_answers_any_allowed_query_or_says_why_not():
                 assert str(error).startswith(("time_step must", "bandwidth must"))
 
 
+def test_each_series_of_a_full_batch_is_shown_whole_and_drawn_apart():
+    lab, hidden = one_task("newton", "m0_gravity__easy__v0__complex", protocol="native")
+    request = {"queries": [{"mass1": 500, "mass2": 20, "distance": 4, "initial_velocity": 0.1}] * 20}
+    observed = lab.experiment(request)
+    text = lab.display(observed)
+    assert (text.count("mass1 = 500"), text.count("\n1.9 "), text.count("...")) == (20, 20, 0)
+    assert len(lab.display(observed, 2000)) <= 2000
+    assert [len(plot.traces) for plot in hidden.experiment_views(request, observed)] == [20] * 4
+
+
 def test_the_random_heat_systems_follow_their_description():
     request = {"queries": [{"m": 2, "c": 500, "delta_T": 100}] * 20}
     power = 100 * 100**2.5

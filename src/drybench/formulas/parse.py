@@ -235,8 +235,8 @@ class _Reader:
             case ast.UnaryOp(ast.UAdd(), operand):
                 return self._expression(operand, scope)
             case ast.UnaryOp(ast.USub(), operand):
-                inner = self._expression(operand, scope)
-                return -inner if isinstance(inner, float) else call("neg", inner)
+                negated = self._expression(operand, scope)
+                return -negated if isinstance(negated, float) else call("neg", negated)
             case ast.UnaryOp(ast.Not(), operand):
                 return call("==", self._expression(operand, scope), 0.0)
             case ast.BinOp(left, operator, right) if type(operator) in _OPERATORS:

@@ -70,7 +70,7 @@ def _compatible(names: Sequence[str]) -> bool:
 
 
 def _draw_constant(ranges: Ranges, rng: np.random.Generator) -> float:
-    low, high = ranges[rng.integers(len(ranges))]
+    low, high = ranges[int(rng.integers(len(ranges)))]
     return draw_between(low, high, rng, log=high >= 5 * low)
 
 

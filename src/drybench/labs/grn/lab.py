@@ -85,7 +85,7 @@ class Grn(QueryLab):
         return write_graph([])
 
     def floors(self) -> dict[str, str]:
-        """The fixed guess is the graph with the best mean F1 over all tasks of the source."""
+        """The fixed guess has the best mean F1: generated genes are interchangeable, and most edges activate."""
         brief = self.brief()
         every_activation = [Edge(source, target, 1) for source, target in brief.possible_edges]
         guess = motif_edges("g1_coherent_feedforward") if brief.reporter_gene else every_activation

@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from drybench.labs.grn.public import SIGNAL, Edge, multiplier
-from drybench.labs.laws.public import Input
-from drybench.labs.laws.queries import Points
+from drybench.labs.laws.queries import Points, read_inputs
 
 
 def task_content(genes: Mapping[str, Any], **others: Any) -> dict[str, Any]:
@@ -24,7 +23,7 @@ class Network:
 
     def __init__(self, content: Mapping[str, Any]) -> None:
         genes = content["genes"]
-        self.inputs = tuple(Input(**entry) for entry in content["inputs"])
+        self.inputs = read_inputs(content["inputs"])
         self.genes = tuple(gene["name"] for gene in genes)
         self.edges = frozenset(Edge(p["source"], gene["name"], p["sign"]) for gene in genes for p in gene["parents"])
         self._solver = content["solver"]

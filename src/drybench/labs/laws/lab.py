@@ -15,7 +15,7 @@ from drybench.formulas.tree import FormulaError
 from drybench.labs.contract import Request, Scores
 from drybench.labs.laws.metrics import METRICS, numeric_scores
 from drybench.labs.laws.points import judging_points, scoring_points
-from drybench.labs.laws.public import Input, LawBrief
+from drybench.labs.laws.public import LawBrief
 from drybench.labs.laws.queries import Points, QueryLab
 from drybench.labs.views import Plot, Text, Trace, View
 
@@ -39,12 +39,6 @@ def law_values(law: Law, points: Points) -> np.ndarray:
     """NaN where the law is undefined."""
     values = law.formula.evaluate(points, law.constants)
     return np.where(np.isfinite(values) & ((values > 0) | (not law.positive)), values, np.nan)
-
-
-def read_inputs(entries: list[dict[str, Any]]) -> tuple[Input, ...]:
-    return tuple(
-        Input(**entry | {key: tuple(entry[key]) for key in ("aliases", "limits") if key in entry}) for entry in entries
-    )
 
 
 class LawLab(QueryLab):

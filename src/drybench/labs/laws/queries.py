@@ -125,6 +125,11 @@ class QueryLab(Lab):
         return [_read_query(query, inputs, f"query {number}") for number, query in enumerate(queries, 1)]
 
 
+def read_inputs(entries: Sequence[dict[str, Any]]) -> tuple[Input, ...]:
+    """The inputs in a task's content."""
+    return tuple(Input(**entry) for entry in entries)
+
+
 def generate(
     lab: str, source: QuerySource, tiers: Sequence[str], draw: Callable[[str, int, np.random.Generator], tuple | None]
 ) -> list[Task]:

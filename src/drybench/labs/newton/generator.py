@@ -10,9 +10,9 @@ from drybench.formulas.formula import Formula
 from drybench.formulas.judge import Law, same_form
 from drybench.formulas.parse import parse
 from drybench.formulas.tree import Call, Node, rewrite
-from drybench.labs.laws.lab import law_values, read_inputs, read_law
+from drybench.labs.laws.lab import law_values, read_law
 from drybench.labs.laws.points import judging_points, scoring_points
-from drybench.labs.laws.queries import draw_between
+from drybench.labs.laws.queries import draw_between, read_inputs
 from drybench.labs.newton.topics import PROTOCOLS, TIERS, law_content, topics
 
 _PLACE = re.compile(r"\{(.*?)\}")

@@ -10,9 +10,10 @@ import pandas as pd
 from pydantic import Field
 
 from drybench.labs.contract import Published, Request, Task
-from drybench.labs.laws.lab import LawLab, law_values, read_inputs
+from drybench.labs.display import display_table
+from drybench.labs.laws.lab import LawLab, law_values
 from drybench.labs.laws.public import LawBrief, Output
-from drybench.labs.laws.queries import Points, QueryProtocol, QuerySource, generate
+from drybench.labs.laws.queries import Points, QueryProtocol, QuerySource, generate, read_inputs
 from drybench.labs.laws.quoted import AUTOSCILAB, quoted_rows
 from drybench.labs.newton import generator
 from drybench.labs.newton.systems import SYSTEMS
@@ -24,7 +25,7 @@ SystemName = Literal["vanilla", "simple", "complex"]
 
 _SYSTEM_NAMES: tuple[SystemName, ...] = ("vanilla", "simple", "complex")
 _CAVEATS = {
-    "arXiv": "Over all tasks. A language model judged symbolic accuracy, and RMSLE skipped predictions that were not finite.",
+    "arXiv": "Over all tasks. A language model judged symbolic accuracy, and RMSLE skipped NaN predictions.",
     "2510.07172": "Queries were not limited, and RMSLE outliers were left out of the mean.",
     f"{AUTOSCILAB}, Table 4": "The table states no budget or task list.",
     "LLM-AutoSciLab": "Its released code scores candidates on the test points while it runs.",
@@ -122,16 +123,33 @@ class Newton(LawLab):
         blocks = [np.broadcast_arrays(*map(np.atleast_1d, result.values())) for result in results]
         return dict(zip(results[0], np.hstack(blocks), strict=True))
 
+    def _series(self, observation: pd.DataFrame) -> list[pd.DataFrame]:
+        """The rows of each query."""
+        starts = (observation[self._system["series"]] == 0).cumsum()
+        return [rows for _, rows in observation.groupby([starts, *self.brief().input_names], sort=False)]
+
+    def display(self, observation: pd.DataFrame, max_chars: int) -> str:
+        """A series shows its inputs once, and fewer digits, or the native budget would fill a model's context."""
+        if "series" not in self._system:
+            return super().display(observation, max_chars)
+        names, runs, blocks = list(self.brief().input_names), self._series(observation), []
+        for rows in runs:
+            heading = ", ".join(f"{name} = {value:.10g}" for name, value in rows[names].iloc[0].items())
+            room = max(0, max_chars // len(runs) - len(heading) - 3)
+            blocks.append(f"{heading}\n{display_table(rows.drop(columns=names), room, '.8g')}")
+        text = "\n\n".join(blocks)
+        return text if len(text) <= max_chars else super().display(observation, max_chars)
+
     def experiment_views(self, request: Request, observation: pd.DataFrame) -> list[View]:
         if not (axis := self._system.get("series")):
             return super().experiment_views(request, observation)
-        runs = [rows for _, rows in observation.groupby(list(self.brief().input_names), sort=False)]
+        runs = {f"query {number}": rows.dropna() for number, rows in enumerate(self._series(observation), 1)}
         return [
             Plot(
                 f"{name} against {axis}",
                 axis,
                 name,
-                [Trace(f"query {n}", rows[axis].tolist(), rows[name].tolist()) for n, rows in enumerate(runs, 1)],
+                [Trace(label, rows[axis].tolist(), rows[name].tolist()) for label, rows in runs.items()],
             )
             for name in (output.name for output in self.brief().outputs)
             if name != axis
