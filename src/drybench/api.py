@@ -19,7 +19,7 @@ from drybench.errors import InvalidSubmission, UserError, unknown_name
 from drybench.labs.bench import Bench
 from drybench.labs.contract import Protocol, Scores, Scoring, Task, Workshop
 from drybench.labs.open_lab import OpenLab
-from drybench.labs.registry import split_settings
+from drybench.labs.registry import split_settings, truth_paths
 from drybench.labs.task_files import make_tasks
 from drybench.llm.spending import Ledger
 from drybench.sandbox.confined import Sandboxes
@@ -67,7 +67,7 @@ def load_benchmark(lab: str, results_dir: Path | str = "results", **settings: An
     settings = {key: str(value) if isinstance(value, Path) else value for key, value in settings.items()}
     source, protocol, scoring = split_settings(lab, settings, lab)
     tasks = make_tasks(lab, source, Workshop(Path(results_dir) / "downloads", _workers())).tasks
-    hidden = tuple(path.resolve() for path in (Path(results_dir), Path(source.source)) if path.exists())
+    hidden = (Path(results_dir).resolve(), *truth_paths(lab, source))
     return LoadedBenchmark(lab, protocol, scoring, tasks, hidden)
 
 

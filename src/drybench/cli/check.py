@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from drybench.config.config import BenchmarkConfig, Config, load_config
@@ -26,7 +25,7 @@ def check_config(given: dict[str, Any]) -> bool:
     print("ok    config")
     passed = [_report("confinement", partial(_confinement, config))]
     for name, benchmark in config.benchmarks.items():
-        passed.append(_report(f"benchmark {name}", partial(_tasks, benchmark, layout.downloads)))
+        passed.append(_report(f"benchmark {name}", partial(_tasks, benchmark, config)))
     for name, entry in config.imports.items():
         passed.append(_report(f"agent {name}", partial(locate, entry.settings, layout.downloads)))
     models: dict[str, ModelSettings] = {}
@@ -60,11 +59,11 @@ def _confinement(config: Config) -> str:
         return f"unavailable, but this config runs no model-written code ({error})"
 
 
-def _tasks(benchmark: BenchmarkConfig, downloads: Path) -> str:
+def _tasks(benchmark: BenchmarkConfig, config: Config) -> str:
     """A few tasks show that the source is there, without the cost of preparing all."""
     sample = benchmark.source if benchmark.source.tasks else benchmark.source.model_copy(update={"limit": 3})
     with Workers() as workers:
-        make_tasks(benchmark.lab, sample, Workshop(downloads, workers))
+        make_tasks(benchmark.lab, sample, Workshop(Layout(config.results).downloads, workers, config.sandboxes))
     return ""
 
 

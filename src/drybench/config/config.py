@@ -3,6 +3,7 @@
 import json
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,7 +16,7 @@ from drybench.episodes.recorded.settings import RecordedSettings
 from drybench.errors import UserError, unknown_name
 from drybench.hashing import digest
 from drybench.labs.contract import Protocol, Scoring, Source
-from drybench.labs.registry import lab_type, split_settings
+from drybench.labs.registry import lab_type, split_settings, truth_paths
 from drybench.report.settings import ReportSettings
 from drybench.sandbox.confined import Sandboxes
 from drybench.settings import Settings
@@ -85,11 +86,10 @@ class Config:
     def results(self) -> Path:
         return Path(self.settings.results_dir).expanduser()
 
-    @property
+    @cached_property
     def sandboxes(self) -> Sandboxes:
-        sources = [Path(benchmark.source.source) for benchmark in self.benchmarks.values()]
-        hidden = [self.results, *(path for path in sources if path.exists())]
-        return Sandboxes(self.settings.confinement, tuple(path.resolve() for path in hidden))
+        truths = [path for one in self.benchmarks.values() for path in truth_paths(one.lab, one.source)]
+        return Sandboxes(self.settings.confinement, tuple(dict.fromkeys([self.results.resolve(), *truths])))
 
 
 def load_config(given: dict[str, Any]) -> Config:

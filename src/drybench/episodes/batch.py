@@ -10,8 +10,9 @@ from drybench.episodes.episode import Episode
 from drybench.episodes.runner import Outfit, run_episode
 from drybench.episodes.store import Store
 from drybench.errors import UserError
-from drybench.llm.spending import Ledger
+from drybench.llm.spending import CapReached, Ledger
 from drybench.sandbox.confined import Sandboxes
+from drybench.sandbox.launch import allow_many_open_files
 
 _WAIT_FOR_OTHER_RUN_S = 0.5
 
@@ -64,7 +65,7 @@ class AgentQueue:
             elif stop := outcome.stopped_by:
                 self.reasons[episode.key] = str(stop)
                 # What the cap has left belongs to the episodes that have begun.
-                if "raise max_cost_usd" in str(stop) or any(client.stopped for client in self._clients.values()):
+                if isinstance(stop, CapReached) or any(client.stopped for client in self._clients.values()):
                     self._stopped = str(stop)
 
     def _take(self) -> Episode | None:
@@ -85,6 +86,7 @@ def run_batch(
 
     Returns the reason for each episode that stays unfinished.
     """
+    allow_many_open_files()  # each call in flight holds a socket
     by_agent: dict[str, list[Episode]] = {}
     for episode in episodes:
         by_agent.setdefault(episode.agent.name, []).append(episode)

@@ -32,6 +32,7 @@ class Totals:
     refused_replies: int = 0
     cut_replies: int = 0
     empty_replies: int = 0
+    truncated_requests: int = 0
     models: dict[str, str] = field(default_factory=dict)
     """The name that the replies carried, by role."""
 
@@ -64,6 +65,7 @@ class Totals:
             if event["model"]:
                 self.models[event["role"]] = event["model"]
             self.refused_replies += event["ending"] == "refused"
+            self.truncated_requests += bool(event["details"].get("input_truncated"))
             self.cut_replies += event["ending"] == "length"
             self.empty_replies += event["ending"] == "stop" and not event["text"].strip()
 

@@ -50,6 +50,7 @@ class Workshop:
 
     downloads: Path
     workers: Workers
+    sandboxes: Sandboxes = field(default_factory=Sandboxes)
 
 
 class Source(Settings):

@@ -1,6 +1,8 @@
 """Labs by name."""
 
+import sys
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 from drybench.errors import UserError, unknown_name
@@ -25,6 +27,13 @@ def lab_type(name: str) -> type[Lab]:
     if not (isinstance(found, type) and issubclass(found, Lab)):
         raise UserError(f"lab '{name}' is not a subclass of drybench.Lab")
     return found
+
+
+def truth_paths(lab: str, source: Source) -> list[Path]:
+    """Where a benchmark's truths lie, and which sandboxes must hide: its source, and the lab's package or module."""
+    top = sys.modules[lab_type(lab).__module__.partition(".")[0]]
+    places = [source.source, *getattr(top, "__path__", [getattr(top, "__file__", None)])]
+    return [Path(place).resolve() for place in places if place and Path(place).exists()]
 
 
 def split_settings(lab: str, given: dict[str, Any], where: str) -> tuple[Source, Protocol, Scoring]:

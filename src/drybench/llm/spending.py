@@ -24,10 +24,14 @@ from drybench.llm.accounts import Account, Accounts, account_path, lease_path, s
 from drybench.llm.sharing import Throttle, divide
 from drybench.locks import Lease
 
-__all__ = ["Lane", "Ledger", "Reservation", "spent_usd"]
+__all__ = ["CapReached", "Lane", "Ledger", "Reservation", "spent_usd"]
 
 _FIRST_PAUSE_S = 0.01
 _LONGEST_PAUSE_S = 0.5
+
+
+class CapReached(Unfinished):
+    """Settled spending leaves no room for a call."""
 
 
 @dataclass(eq=False)
@@ -47,6 +51,7 @@ class Reservation:
     """Priority, then order of arrival."""
     decided: threading.Event = field(default_factory=threading.Event)
     refusal: str | None = None
+    over_the_cap: bool = False
     back_offs: int = 0
     """How often the model had been slowed when this call went out."""
 
@@ -99,7 +104,7 @@ class Ledger:
             self._wake()
         reservation.decided.wait()
         if reservation.refusal:
-            raise Unfinished(reservation.refusal)
+            raise (CapReached if reservation.over_the_cap else Unfinished)(reservation.refusal)
         return reservation
 
     def settle(self, reservation: Reservation, usd: float, rate_limit_s: float | None = None) -> None:
@@ -205,6 +210,7 @@ class Ledger:
             if taken[lane.model] >= slots[lane]:
                 continue
             if usd and usd > unspent:
+                reservation.over_the_cap = True
                 self._decide(reservation, self._over_the_cap(unspent, usd))
                 self._news = True
             elif usd and (self._short or usd > room - sum(need for rank, need in shortfalls if rank < priority)):

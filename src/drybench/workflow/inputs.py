@@ -29,7 +29,8 @@ def tasks(job: Job) -> None:
     benchmark = job.config.benchmarks[job.item]
     try:
         with Workers(job.threads) as workers:
-            made = make_tasks(benchmark.lab, benchmark.source, Workshop(job.layout.downloads, workers))
+            workshop = Workshop(job.layout.downloads, workers, job.config.sandboxes)
+            made = make_tasks(benchmark.lab, benchmark.source, workshop)
     except UserError as error:
         raise UserError(f"benchmarks.{job.item}: {error}") from None
     path = job.layout.tasks(job.item)

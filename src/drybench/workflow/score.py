@@ -26,7 +26,16 @@ from drybench.workflow.state import journals_fingerprint, totals
 
 Row = dict[str, Any]
 _NAMES = [("benchmark", pa.string()), ("agent", pa.string()), ("task", pa.string()), ("repeat", pa.int64())]
-_COUNTS = ("experiments", "calls", "input_tokens", "output_tokens", "refused_replies", "cut_replies", "empty_replies")
+_COUNTS = (
+    "experiments",
+    "calls",
+    "input_tokens",
+    "output_tokens",
+    "refused_replies",
+    "cut_replies",
+    "empty_replies",
+    "truncated_requests",
+)
 _PROVENANCE = (
     *("model", "key", "journal", "seed", "method", "method_version"),
     *("task_hash", "prompt_hash", "confinement", "versions"),

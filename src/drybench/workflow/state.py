@@ -36,7 +36,7 @@ class Tally:
 
 def totals(stored: Stored, running: bool = False) -> Totals:
     if stored.end:
-        return Totals(**{name: stored.end[name] for name in _TOTALS})
+        return Totals(**{name: stored.end[name] for name in _TOTALS if name in stored.end})
     events = read_events(stored.path)
     # A running episode's open attempts are in flight, not killed, and so are not yet spent.
     return Totals.of(event for event in events if not (running and event["event"] == "attempt"))
