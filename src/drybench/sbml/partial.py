@@ -1,7 +1,8 @@
 """The part of a de-identified model that an agent may see."""
 
 import copy
-from xml.etree.ElementTree import Element
+from collections import Counter
+from xml.etree.ElementTree import Element, canonicalize, tostring
 
 from drybench.sbml.deidentify import mentioned
 
@@ -36,6 +37,8 @@ def unfairness(truth: Element) -> str | None:
         return "the model has an algebraic rule, which the solver does not support"
     if changeable(truth).keys().isdisjoint(name for reaction in reactions for name in participants(reaction)):
         return "no reaction changes a species: all that take part are constant or boundary species"
+    if contested := _set_by_simultaneous_events(truth):
+        return f"two events set '{contested[0]}' at the same moment, in no defined order"
     return _giveaway(truth, remove_reactions(truth))
 
 
@@ -55,6 +58,20 @@ def participants(reaction: Element, role: str = "*") -> frozenset[str]:
 
 def defined(root: Element) -> set[str]:
     return {element.attrib["id"] for element in root.iter() if "id" in element.attrib}
+
+
+def _set_by_simultaneous_events(root: Element) -> list[str]:
+    writes = Counter(
+        (
+            tuple(
+                canonicalize(tostring(part), strip_text=True) for part in event if part.tag != "listOfEventAssignments"
+            ),
+            name,
+        )
+        for event in root.iter("event")
+        for name in {assignment.attrib["variable"] for assignment in event.iter("eventAssignment")}
+    )
+    return sorted(name for (_, name), count in writes.items() if count > 1)
 
 
 def _giveaway(truth: Element, partial: Element) -> str | None:

@@ -49,7 +49,7 @@ def choose_time_course(model: Template, given: TimeCourse | None, search: bool =
         return Choice(course, rate, rate)
     found = _search(model, course)
     reached = found.times[-1] >= course.end
-    original_rate = _rounded(float(np.interp(course.end, found.times, found.rates))) if reached else None
+    original_rate = rounded(float(np.interp(course.end, found.times, found.rates))) if reached else None
     end = _end(found, given)
     if end != course.end:
         course = replace(course, end=end, steps=max(course.steps, min(_MOST_STEPS, round(end / _STEP))))
@@ -124,10 +124,10 @@ def _end_of_cycles(run: np.ndarray) -> float | None:
 
 
 def _final_rate(run: np.ndarray) -> float:
-    return _rounded(float(np.abs(run[-1, :-1] - run[-2, :-1]).max() / (run[-1, -1] - run[-2, -1])))
+    return rounded(float(np.abs(run[-1, :-1] - run[-2, :-1]).max() / (run[-1, -1] - run[-2, -1])))
 
 
-def _rounded(value: float) -> float:
+def rounded(value: float) -> float:
     return float(f"{value:.3g}")
 
 
@@ -136,4 +136,4 @@ def _rounded_up(time: float) -> float:
     if time <= 0:
         return time
     unit = 10.0 ** (math.floor(math.log10(time)) - 1)
-    return _rounded(math.ceil(time / unit - 1e-6) * unit)
+    return rounded(math.ceil(time / unit - 1e-6) * unit)

@@ -18,10 +18,6 @@ def log_uniform(random: Random, low: float, high: float) -> float:
     return low * (high / low) ** random.random()
 
 
-def rounded(value: float) -> float:
-    return float(f"{value:.3g}")
-
-
 def concentrations(model: Template, course: TimeCourse, start: Start | None = None) -> np.ndarray:
     return finite_run(model, course, start)[:, :-1]
 

@@ -60,7 +60,7 @@ def table_inputs(path: Path, source: SciGymSource) -> list[Input]:
     columns = [source.id_column, source.sbml_column]
     if source.sedml_column in present or source.sedml_column != SciGymSource().sedml_column:
         columns.append(source.sedml_column)
-    if "split" in present or source.split:
+    if "split" in present:
         columns.append("split")
     return [
         Input(
@@ -70,7 +70,6 @@ def table_inputs(path: Path, source: SciGymSource) -> list[Input]:
             row.get("split"),
         )
         for row in read_columns(path, list(dict.fromkeys(columns)))
-        if source.split in (None, row.get("split"))
     ]
 
 

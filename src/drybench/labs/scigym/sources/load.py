@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -62,10 +63,15 @@ def _catalogue(source: SciGymSource, downloads: Path) -> tuple[Maker, Named]:
     if source.source == "generated":
         return generated.generate, [(name, name) for name in generated.generated_names(source.count)]
     if source.source == "published":
-        found = stored.table_rows(_published_file(source, downloads), source.split or "small")
+        found = stored.table_rows(_published_file(source, downloads))
     else:
         found = _biomodels(source, downloads) if source.source == "biomodels" else _at_path(source)
     make = _stored if found and isinstance(found[0], stored.Stored) else prepare
+    if source.split and found:
+        chosen = [replace(one, split=source.split) for one in found if one.split in (None, source.split)]
+        if not chosen:
+            raise UserError(f"{source.source} holds nothing of the split '{source.split}'")
+        found = chosen
     return make, [(one.name, one) for one in found]
 
 
@@ -73,13 +79,15 @@ def _at_path(source: SciGymSource) -> Sequence[stored.Stored | inputs.Input]:
     path = Path(source.source)
     if not path.exists():
         raise UserError(f"{path}: no such file or folder, and {unknown_name('source', path, NAMED_SOURCES)}")
+    if source.split and (path / source.split).is_dir():
+        path /= source.split
     if path.is_dir():
-        return stored.task_folders(path, source.split) or inputs.file_inputs(path)
+        return stored.task_folders(path) or inputs.file_inputs(path)
     if path.suffix.lower() not in (".parquet", ".pq"):
         return inputs.file_inputs(path)
     columns = column_names(path)
     if source.sbml_column not in columns and not stored.FILES.keys().isdisjoint(columns):
-        return stored.table_rows(path, source.split)
+        return stored.table_rows(path)
     return inputs.table_inputs(path, source)
 
 

@@ -5,15 +5,19 @@ from dataclasses import dataclass
 from itertools import pairwise
 from random import Random
 
-from drybench.labs.scigym.sources.effects import log_uniform, rounded
+from drybench.labs.scigym.sources.effects import log_uniform
 from drybench.sbml.build import Step
+from drybench.sbml.settling import rounded
 
-_MOTIFS = {"turnover": 3.0, "chain": 2.0, "cycle": 2.0, "complex": 1.2, "enzyme": 0.8}
+# The weight of each motif in small networks and in large ones, which in BioModels have more binding.
+_MOTIFS = {"turnover": (3, 1.5), "chain": (2.5, 1.5), "cycle": (0.8, 1.5), "complex": (2.5, 3.5), "enzyme": (2, 2.5)}
+_LARGE = 9
 # How often a reaction with so many reactants and products has a modifier, beyond those that join the motifs.
-_MODIFIED = {(0, 1): 0.5, (1, 0): 0.3, (1, 1): 0.3}
+_MODIFIED = {(0, 1): 0.55, (1, 0): 0.35, (1, 1): 0.45}
 _RESPONSES = {"linear": 4.0, "saturating": 2.0, "hill": 1.5, "inhibited": 2.0}
 _SATURATING = 0.25
-_REVERSIBLE = 0.15
+_REVERSIBLE_CONVERSION = 0.45
+_REVERSIBLE_BINDING = 0.75
 _EMPTY_AT_START = 0.3
 
 
@@ -72,7 +76,7 @@ class _Wiring:
         fits = {"turnover": True, "chain": room > 1, "cycle": room > 1, "complex": len(earlier) > 1}
         fits["enzyme"] = room > 1 and len(earlier) > 1
         names = [name for name in _MOTIFS if fits[name]]
-        motif = self.random.choices(names, [_MOTIFS[name] for name in names])[0]
+        motif = self.random.choices(names, [_MOTIFS[name][self.size >= _LARGE] for name in names])[0]
         if motif in ("complex", "enzyme"):
             self._bind(earlier, catalytic=motif == "enzyme")
             return
@@ -90,7 +94,7 @@ class _Wiring:
     def _chain(self, members: list[str]) -> None:
         if len(members) == 1 or self.random.random() < 0.7:
             self.links.append(_Link((), (members[0],)))
-        self.links += [_Link((a,), (b,), self.random.random() < 2 * _REVERSIBLE) for a, b in pairwise(members)]
+        self.links += [_Link((a,), (b,), self.random.random() < _REVERSIBLE_CONVERSION) for a, b in pairwise(members)]
         self.links.append(_Link((members[-1],), ()))
         self.open += members
 
@@ -105,7 +109,7 @@ class _Wiring:
         pair = tuple(self.random.sample(earlier, 2))
         bound = tuple(self._new(1))
         substrate = next((name for name in pair if name in self.open), None)
-        reversible = self.random.random() < 0.6
+        reversible = self.random.random() < _REVERSIBLE_BINDING
         self.links.append(_Link(pair, bound, reversible))
         if catalytic and substrate:
             (product,) = self._new(1)

@@ -31,25 +31,23 @@ class Stored:
         return str(self.place / FILES[part]) if self.texts is None else f"{self.place}: {part} of {self.name}"
 
 
-def table_rows(path: Path, split: str | None) -> list[Stored]:
+def table_rows(path: Path) -> list[Stored]:
     pinned = {sha256: name for name, sha256 in PINNED_SHA256.items()}.get(file_sha256(path))
-    evident = pinned or _split_named(path.stem.partition("-")[0]) or split
+    evident = pinned or _split_named(path.stem.partition("-")[0])
     return [
         Stored(row.pop(ID_COLUMN), path, row, evident, hub_files=pinned is not None)
         for row in read_columns(path, [ID_COLUMN, *FILES])
     ]
 
 
-def task_folders(path: Path, split: str | None) -> list[Stored]:
+def task_folders(path: Path) -> list[Stored]:
     """Under a task's folder, a split's folder, or their parent. Empty if there are none."""
-    if split and (path / split).is_dir():
-        path /= split
     found = [file for depth in range(3) for file in visible(path, "*/" * depth + FILES["truth_xml"])]
     if not any(file.with_name(FILES["partial"]).exists() for file in found):
         return []
     found += [file for depth in range(3) for file in visible(path, "*/" * depth + FILES["partial"])]
     return [
-        Stored(folder.resolve().name, folder, None, _split_named(folder.resolve().parent.name) or split)
+        Stored(folder.resolve().name, folder, None, _split_named(folder.resolve().parent.name))
         for folder in sorted({file.parent for file in found})
     ]
 

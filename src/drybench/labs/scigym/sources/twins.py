@@ -9,13 +9,14 @@ import numpy as np
 
 from drybench.hashing import derive_seed
 from drybench.labs.contract import Task
-from drybench.labs.scigym.sources.effects import concentrations, differ, log_uniform, rounded, varied_start
+from drybench.labs.scigym.sources.effects import concentrations, differ, log_uniform, varied_start
 from drybench.labs.scigym.sources.settings import TWIN_SUFFIX, SciGymSource
 from drybench.sbml.build import write_xml
 from drybench.sbml.deidentify import mentioned, strip
 from drybench.sbml.partial import changeable, defined, participants
 from drybench.sbml.plain import plain_model
 from drybench.sbml.read import SbmlError
+from drybench.sbml.settling import rounded
 from drybench.sbml.simulate import SimulationError
 from drybench.sbml.template import read_template
 from drybench.sbml.time_course import read_sedml
@@ -67,7 +68,9 @@ def _rewire(model: Element, shown: set[str], random: Random) -> dict[str, str]:
         old = random.choice(sorted(mentioned(reaction) & species.keys()) or sorted(species))
         place = species[old].get("compartment")
         new = random.choice([name for name in species if species[name].get("compartment") == place])
-        changed = _exchanged(reaction, {old: new, new: old})
+        # A modifier may also move to one of the reaction's own reactants or products.
+        moves = new in participants(reaction) - _key(reaction)[2] and old not in participants(reaction)
+        changed = _exchanged(reaction, {old: new} if moves else {old: new, new: old})
         if _key(changed) not in known:
             reaction[:] = list(changed)
             return {"reaction": reaction.attrib["id"], "old": old, "new": new}
