@@ -23,6 +23,7 @@ from drybench.labs.scigym.sources.load import load_tasks
 from drybench.labs.scigym.sources.settings import SciGymSource
 from drybench.sandbox.workers import Workers
 from drybench.sbml.read import read_document
+from drybench.sbml.simulate import simulate
 from drybench.sbml.time_course import read_sedml
 
 AGREEMENT = 1e-6
@@ -81,31 +82,36 @@ def compare(pair):
     document = read_document(task.content["truth_xml"])
     new = [species.getId() for species in document.getModel().getListOfSpecies()]
     old = [task.info["original_ids"][name] for name in new]
+    truth = runner_for(task.content["truth_xml"], new)
+    found = simulate(task.content["truth_xml"], course)[new].to_numpy()
     started = time.process_time()
     original = runner_for(text, old)
-    expected = trajectory(original, course, 1e-6)
+    start = [original[f"[{name}]"] for name in old]
+    try:
+        expected = trajectory(original, course, 1e-6)
+    except RuntimeError:
+        expected = None
     plain_cost = time.process_time() - started
-    truth = runner_for(task.content["truth_xml"], new)
 
     def agree(first, second):
         return (np.abs(first - second) <= AGREEMENT * np.ptp(first, axis=0) + 1e-14 * np.abs(first)).all()
 
-    found = trajectory(truth, course, 1e-6)
-    if agree(expected, found):
+    if expected is not None and agree(expected, found):
         return "agrees at the default tolerance", plain_cost
     with contextlib.suppress(RuntimeError):
         if len(new) < 200 and agree(trajectory(original, course, 1e-10), trajectory(truth, course, 1e-10)):
             return "agrees at a tolerance of 1e-10", plain_cost
     rows = np.linspace(0, course.steps, 10).astype(int)
-    same = np.allclose(expected[0], found[0], rtol=1e-12, atol=0) and all(
+    same = np.allclose(start, found[0], rtol=1e-12, atol=0) and all(
         np.allclose(
-            *(rates(*side, expected[row], course.end * row / course.steps) for side in ((original, old), (truth, new))),
+            *(rates(*side, found[row], course.end * row / course.steps) for side in ((original, old), (truth, new))),
             rtol=1e-9,
-            atol=1e-13 * np.abs(expected).max(),
+            atol=1e-13 * np.abs(found).max(),
         )
         for row in rows
     )
-    return ("same start, and same rates along the run" if same else "DIFFERS"), plain_cost
+    verdict = "same start, and same rates along the run" if same else "DIFFERS"
+    return (verdict if expected is not None else f"THE ORIGINAL FAILS on this grid; {verdict}"), plain_cost
 
 
 def prepare(raw, cores):

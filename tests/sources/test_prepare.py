@@ -145,7 +145,7 @@ def test_repeated_stems_and_archives_of_several_models_keep_distinct_ids(load, f
         (model({"A": 1}, "A -> : 5000 * A"), 0.002, 0.006),
         (model({"A": 0}, "A -> : A"), 10, 10),
         (model({"A": 1}, " -> A: A"), 10, 10),
-        (model({"A": 1}, " -> A: A * A"), 0.5, 0.99),
+        (model({"A": 1}, " -> A: A * A"), 0.25, 0.5),
         (model({"x": 1, "y": 1.2}, " -> x: x", "x -> y: x * y", "y -> : y"), 55, 70),
     ],
     ids=["nanomolar", "fast", "at rest", "growing", "blows up at 1", "ten cycles of 6.3"],
@@ -259,3 +259,12 @@ def test_an_error_page_from_biomodels_stops_the_run_and_is_not_kept(load):
             load("biomodels", models=[name], biomodels_url=service.url)
         service.models[name]["m.xml"] = DECAY
         assert load("biomodels", models=[name], biomodels_url=service.url).tasks
+
+
+def test_units_that_do_not_add_up_cost_no_model(load, folder):
+    """They are an error in Level 2 Version 3, where COPASI writes them all the same."""
+    old = edited(edited(LOCAL, "version4", "version3"), 'version="4"', 'version="3"')
+    found = load(
+        folder({"old.xml": edited(old, '<parameter id="k" value="7"', '<parameter id="k" value="7" units="s"')})
+    )
+    assert run_of(found.tasks[0])["B"][0] == 14

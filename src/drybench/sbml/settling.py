@@ -53,11 +53,15 @@ def choose_time_course(model: Template, given: TimeCourse | None, search: bool =
     end = _end(found, given)
     if end != course.end:
         course = replace(course, end=end, steps=max(course.steps, min(_MOST_STEPS, round(end / _STEP))))
+    troubled = found.times[-1] < course.start + LATEST_END and not found.cycles_end
     for _ in range(_HALVINGS):
         try:
+            if troubled and (given is None or course.end > given.end):
+                # A run that only just succeeds here may fail with another order of species, or on another machine.
+                finite_run(model, replace(course, end=2 * course.end - course.start))
             return Choice(course, _final_rate(finite_run(model, course)), original_rate)
         except SimulationError as error:
-            failure = error
+            failure, troubled = error, True
             course = replace(course, end=(course.output_start + course.end) / 2)
     raise failure
 
