@@ -46,7 +46,7 @@ def faithful(messages):
 
 def project_for(folder, provider, tasks, repeats, concurrency, **config):
     model = provider.model(
-        concurrency=concurrency, max_output_tokens=2000, idle_timeout_s=2, timeout_s=4, max_retries=20
+        concurrency=concurrency, max_output_tokens=2000, idle_timeout_s=2, timeout_s=4, max_attempts=20
     )
     benchmark = {"lab": "scigym", "source": "builtin", "limit": tasks, "code_timeout_s": 0.3}
     agents = {"scripted": {"method": "chat", "model": model}}

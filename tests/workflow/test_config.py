@@ -4,11 +4,12 @@ import pytest
 
 from drybench import UserError, load_benchmark
 from drybench.config.config import load_config
-from drybench.config.files import WORKFLOW, read_config_file
+from drybench.config.files import WORKFLOW
 from drybench.config.public import public_config
 from drybench.episodes.episode import Episode
 from drybench.labs.bench import Bench
 from drybench.labs.contract import Task
+from drybench.yaml_files import read_mapping
 
 MODEL = {"provider": "openai", "name": "m", "base_url": "http://127.0.0.1:1/v1"}
 NETWORKS = {"lab": "scigym", "source": "builtin"}
@@ -74,19 +75,19 @@ def test_a_mistake_is_named(mistake, message):
 def test_a_broken_file_is_named_with_its_line(tmp_path, text, message):
     (tmp_path / "c.yaml").write_text(text)
     with pytest.raises(UserError, match=message):
-        read_config_file(tmp_path / "c.yaml")
+        read_mapping(tmp_path / "c.yaml")
 
 
 def test_a_file_as_people_type_it(tmp_path):
     text = "\ufeffmax_cost_usd: 1e-3\r\nconfinement: off\r\nagents:\r\n  no: {method: do-nothing}\r\n"
     (tmp_path / "c.yaml").write_bytes(text.encode())
-    loaded = load_config(read_config_file(tmp_path / "c.yaml"))
+    loaded = load_config(read_mapping(tmp_path / "c.yaml"))
     assert (loaded.settings.max_cost_usd, loaded.settings.confinement, list(loaded.agents)) == (0.001, "off", ["no"])
 
 
 @pytest.mark.parametrize("path", sorted((WORKFLOW / "config").glob("*.yaml")), ids=lambda path: path.stem)
 def test_every_preset_is_valid(path):
-    loaded = load_config(read_config_file(path))
+    loaded = load_config(read_mapping(path))
     assert loaded.agents or loaded.imports
 
 

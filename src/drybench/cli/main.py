@@ -8,8 +8,9 @@ from typing import Annotated
 import typer
 
 from drybench import __version__
-from drybench.config.files import WORKFLOW, find_config, read_config_file, with_defaults
+from drybench.config.files import WORKFLOW, find_config, with_defaults
 from drybench.errors import UserError
+from drybench.yaml_files import read_mapping
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 _CONFIG_HELP = "A config file or a preset's name. Default: ./drybench.yaml, or else the offline default."
@@ -46,7 +47,7 @@ def run(
 ) -> None:
     """Run the workflow. Arguments after -- go to Snakemake, such as a target or --profile slurm."""
     path = find_config(config)
-    read_config_file(path)
+    read_mapping(path)
     extra = [_packaged_profile(before, given) for before, given in zip(["", *context.obj], context.obj, strict=False)]
     quiet = [] if {"-n", "--dry-run", "--dryrun", "--verbose"} & set(extra) else ["--quiet", "all"]
     on_cluster = any(argument.startswith(("--profile", "--executor")) for argument in extra)
@@ -88,7 +89,7 @@ def check(config: ConfigArgument = None) -> None:
     """Validate the config, test confinement, and try each model with one tiny call."""
     from drybench.cli.check import check_config
 
-    raise typer.Exit(0 if check_config(read_config_file(find_config(config))) else 1)
+    raise typer.Exit(0 if check_config(read_mapping(find_config(config))) else 1)
 
 
 @app.command()
@@ -111,8 +112,8 @@ def play(
     """Run experiments and submit by hand, through the interface that agents use."""
     from drybench.cli.play import play_task
 
-    play_task(read_config_file(find_config(config)), benchmark, task)
+    play_task(read_mapping(find_config(config)), benchmark, task)
 
 
 def _results(config: Path | None) -> Path:
-    return Path(str(with_defaults(read_config_file(find_config(config)))["results_dir"])).expanduser()
+    return Path(str(with_defaults(read_mapping(find_config(config)))["results_dir"])).expanduser()

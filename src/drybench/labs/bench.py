@@ -1,6 +1,7 @@
 """One task set up in its lab, with every call that may hang sent to a killable worker."""
 
 from collections import OrderedDict
+from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -68,6 +69,14 @@ class Bench:
             return self.call(method, submission, killable=killable)
         except WorkerKilled as killed:
             raise InvalidSubmission(f"running the submission was stopped: {killed}") from None
+
+
+def workers_for(labs: Iterable[str], threads: int) -> Workers:
+    """A pool that is warm for these labs."""
+    kinds = [lab_type(name) for name in sorted(set(labs))]
+    return Workers(
+        threads, [__name__, *(module for kind in kinds for module in (kind.__module__, *kind.worker_modules))]
+    )
 
 
 def _call_kept_lab(setup: tuple[str, Task, Protocol, Scoring, Sandboxes], method: str, arguments: tuple) -> Any:

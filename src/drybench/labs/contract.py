@@ -142,6 +142,8 @@ class Lab(ABC):
     """A second name for the `task` column of the task file, for other programs that read it."""
     runs_code: ClassVar[bool] = False
     """Whether submissions are Python, so that the sandbox's self-test must pass before any episode."""
+    worker_modules: ClassVar[Sequence[str]] = ()
+    """Heavy modules that the lab imports late, and that workers should import once, before they fork."""
     native: ClassVar[bool] = False
     """Whether `brief`, `experiment` and `check` call code that may hang, and so must run in a killable worker."""
 

@@ -10,11 +10,9 @@ from drybench.episodes.batch import run_batch
 from drybench.episodes.episode import Episode
 from drybench.errors import Unfinished, UserError
 from drybench.files import read_json, write_json
-from drybench.labs.bench import Bench
+from drybench.labs.bench import Bench, workers_for
 from drybench.labs.contract import Task
-from drybench.labs.registry import lab_type
 from drybench.llm.spending import Ledger
-from drybench.sandbox.workers import Workers
 from drybench.workflow.job import Job, end_with_snakemake
 
 
@@ -63,8 +61,8 @@ def _episodes(job: Job, rows: Sequence[list[Any]]) -> list[Episode]:
 def _run(job: Job, batch: dict[str, Any], episodes: Sequence[Episode]) -> None:
     end_with_snakemake()
     store = job.layout.store
-    preload = sorted({lab_type(episode.bench.lab_name).__module__ for episode in episodes})
-    with Workers(job.threads, preload) as workers, Ledger(store.spending, job.config.settings.max_cost_usd) as ledger:
+    labs = [episode.bench.lab_name for episode in episodes]
+    with workers_for(labs, job.threads) as workers, Ledger(store.spending, job.config.settings.max_cost_usd) as ledger:
         episodes = [replace(episode, bench=replace(episode.bench, workers=workers)) for episode in episodes]
         reasons = run_batch(episodes, store, ledger, batch["parallel_jobs"], batch["expected_models"])
     write_json(job.layout.manifest(job.item), reasons)

@@ -1,5 +1,6 @@
 """What every job shares: its config, its error report, and ending with Snakemake."""
 
+import gc
 import os
 import signal
 import sys
@@ -62,6 +63,7 @@ def run_job(work: Callable[[Job], None]) -> None:
         _fail(str(error))
     except Exception:
         _fail(traceback.format_exc())
+    gc.freeze()  # or else the interpreter spends a tenth of a second collecting the libraries at exit
 
 
 def end_with_snakemake() -> None:

@@ -1,8 +1,8 @@
 """The jobs that read the tables. Each imports only its own part of `report`, as plotting is slow to import."""
 
 from drybench.episodes.results import Results
+from drybench.labs.bench import workers_for
 from drybench.report.settings import ReportSettings
-from drybench.sandbox.workers import Workers
 from drybench.workflow.job import Job
 
 
@@ -22,7 +22,7 @@ def site(job: Job) -> None:
     from drybench.report.site import write_report
 
     results = Results(job.layout.root)
-    with Workers(job.threads, sorted({one.lab.__module__ for one in results.benchmarks.values()})) as workers:
+    with workers_for((one.lab_name for one in results.benchmarks.values()), job.threads) as workers:
         write_report(results, _settings(job), workers)
 
 

@@ -17,9 +17,9 @@ from drybench.episodes.scoring import Answer, Scorer
 from drybench.episodes.store import Stored
 from drybench.errors import UserError
 from drybench.files import read_json, replacing, write_json
+from drybench.labs.bench import workers_for
 from drybench.labs.contract import Scores
 from drybench.report.summary import write_summary
-from drybench.sandbox.workers import Workers
 from drybench.versions import versions
 from drybench.workflow.job import Job
 from drybench.workflow.state import journals_fingerprint, totals
@@ -59,7 +59,7 @@ def score(job: Job) -> None:
     rows = _episode_rows(job, plan, {benchmark.name: benchmark for benchmark in benchmarks})
     scores: list[tuple[Row, Scores]] = []
     floors: list[tuple[Row, Scores]] = []
-    with Workers(job.threads, sorted({benchmark.lab.__module__ for benchmark in benchmarks})) as workers:
+    with workers_for((benchmark.lab_name for benchmark in benchmarks), job.threads) as workers:
         for benchmark in benchmarks:
             scorer = Scorer(benchmark, workers, layout.work / "scores", job.run["code"])
             scores += _score_rows(scorer, [row for row in rows if row["benchmark"] == benchmark.name], benchmark.tasks)
@@ -86,7 +86,7 @@ def score_extra(job: Job) -> None:
     rows = pq.ParquetFile(job.layout.table("episodes.parquet")).read().to_pylist()
     benchmarks = [benchmark for benchmark in results.benchmarks.values() if group in benchmark.lab.extra_scores]
     scores = []
-    with Workers(job.threads, sorted({benchmark.lab.__module__ for benchmark in benchmarks})) as workers:
+    with workers_for((benchmark.lab_name for benchmark in benchmarks), job.threads) as workers:
         for benchmark in benchmarks:
             own = [row for row in rows if row["benchmark"] == benchmark.name and row["status"] in SCORED]
             scorer = Scorer(benchmark, workers, job.layout.work / "scores", job.run["code"], group)

@@ -11,7 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from drybench.config.config import Config, load_config
-from drybench.config.files import read_config_file
 from drybench.errors import UserError
 from drybench.files import read_json, write_json, write_text
 from drybench.hashing import digest
@@ -23,6 +22,7 @@ from drybench.workflow.job import RUN_VARIABLE, errors_file
 from drybench.workflow.layout import Layout, import_item
 from drybench.workflow.progress import showing_progress
 from drybench.workflow.state import journals_fingerprint
+from drybench.yaml_files import read_mapping
 
 _PLAN_VARIABLE = "DRYBENCH_PLAN"
 _DEFAULT_CLUSTER_CORES = 32
@@ -36,7 +36,7 @@ class Run:
         self._running = ExitStack()
         try:
             for path in config_files if main else ():
-                read_config_file(Path(path))  # Snakemake's own reader lets a repeated key pass
+                read_mapping(Path(path))  # Snakemake's own reader lets a repeated key pass
             self.config = load_config(given) if main else self._config_of_main_process(given)
             self.layout = Layout(self.config.results)
             self.imports = {import_item(name): name for name in self.config.imports}

@@ -38,6 +38,7 @@ class SciGym(Lab):
     submission_variable = "final_sbml"
     id_column = "folder_name"
     native = True
+    worker_modules = ("drybench.labs.scigym.trajectories",)
 
     @classmethod
     def fetch(cls, source: SciGymSource, downloads: Path) -> None:

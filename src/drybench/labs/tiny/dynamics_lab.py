@@ -62,7 +62,7 @@ class TinyDynamics(Lab):
             return TaskSet([published.dynamics_task(cls.challenge, length)])
         if source.source == "generated":
             return TaskSet(generated_tasks(source, draw_dynamics, f"tiny-{cls.challenge}", length))
-        return TaskSet(file_tasks(source, HiddenDynamics, length, ["published", "generated"]))
+        return TaskSet(file_tasks(source, HiddenDynamics, length, ["published", "generated"], workshop.sandboxes))
 
     @classmethod
     def published(cls, tasks: Sequence[Task], protocol: Any) -> Sequence[Published]:

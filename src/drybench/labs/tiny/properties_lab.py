@@ -52,7 +52,9 @@ class TinyProperties(Lab):
             return TaskSet(published.classic_tasks(length))
         if source.source == "generated":
             return TaskSet(generated_tasks(source, draw_property, "tiny-properties", length))
-        return TaskSet(file_tasks(source, HiddenProperty, length, ["published", "classic", "generated"]))
+        return TaskSet(
+            file_tasks(source, HiddenProperty, length, ["published", "classic", "generated"], workshop.sandboxes)
+        )
 
     @classmethod
     def published(cls, tasks: Sequence[Task], protocol: Any) -> Sequence[Published]:

@@ -1,12 +1,10 @@
 """Where the tasks of the tiny labs come from, apart from the published ones."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
 
 import numpy as np
-import yaml
 from pydantic import Field
 
 from drybench.errors import UserError, unknown_name
@@ -15,10 +13,10 @@ from drybench.labs.contract import Source, Task
 from drybench.labs.tiny.python_rules import RuleError
 from drybench.labs.tiny.truths import Length, Truth
 from drybench.sandbox.confined import Sandboxes
+from drybench.yaml_files import read_mapping
 
 LEVELS = ("easy", "medium", "hard")
 MAX_DRAWS = 5000
-MAX_FILE_BYTES = 5_000_000
 
 Draw = Callable[[str, int, np.random.Generator], Truth | None]
 """Takes a level, a length and a generator, and gives a truth, or None if what it drew is unfit."""
@@ -49,36 +47,22 @@ def generated_tasks(source: TinySource, draw: Draw, lab: str, length: int) -> li
     return list(tasks.values())
 
 
-def file_tasks(source: TinySource, kind: type[Truth], length: int, names: Sequence[str]) -> list[Task]:
+def file_tasks(
+    source: TinySource, kind: type[Truth], length: int, names: Sequence[str], sandboxes: Sandboxes
+) -> list[Task]:
     """The tasks of a YAML or JSON file that maps each task's id to its truth. `names` are the lab's own sources."""
     path = Path(source.source)
     if not path.is_file():
         raise UserError(f"{path} is not a file of tasks, and is an {unknown_name('source', source.source, names)}")
     tasks = []
-    for name, entry in _read_entries(path).items():
+    for name, entry in read_mapping(path).items():
         where = f"{path}: {name}"
         if not isinstance(entry, dict):
             raise UserError(f"{where}: expected a task's keys under its id, such as 'length: 10'")
         truth = kind.parse({"length": length} | entry, where)
         try:
-            truth.try_out(Sandboxes())
+            truth.try_out(sandboxes)
         except (ValueError, RuleError) as error:
             raise UserError(f"{where}: {error}") from None
         tasks.append(truth.task(name, path.name, "own"))
     return tasks
-
-
-def _read_entries(path: Path) -> dict[str, object]:
-    if path.stat().st_size > MAX_FILE_BYTES:
-        raise UserError(f"{path} is larger than {MAX_FILE_BYTES:,} bytes")
-    try:
-        entries, document = yaml.safe_load(path.read_bytes()), yaml.compose(path.read_bytes(), yaml.SafeLoader)
-    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
-        raise UserError(f"{path} is not readable as YAML: {error}") from None
-    if not (document and isinstance(entries, dict)):
-        raise UserError(f"{path} must map each task's id to its keys")
-    # The ids as they were typed: YAML would read 007 as 7, and let the last of two equal ids win.
-    names = [key.value for key, _ in document.value]
-    if len(names) != len(entries):
-        raise UserError(f"{path}: the task id '{Counter(names).most_common(1)[0][0]}' occurs more than once")
-    return dict(zip(names, entries.values(), strict=True))
