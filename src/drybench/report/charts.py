@@ -81,6 +81,10 @@ def label(text: str, width: int = 34) -> str:
     return "\n".join(textwrap.wrap(one_line(text), width, max_lines=3, placeholder="…")).replace("$", r"\$")
 
 
+def row_labels(figure: Figure, names: Iterable[str]) -> list[str]:
+    return [label(name, int(12 + 5 * figure.get_figwidth())) for name in names]
+
+
 def looks(names: Iterable[str], grey: Iterable[str] = ()) -> dict[str, Look]:
     """No two of the first 84 share both colour and marker."""
     plain = set(grey)
@@ -135,7 +139,7 @@ def draw_curves(axes: Axes, data: pd.DataFrame, x: str, styles: Mapping[str, Loo
 def draw_intervals(figure: Figure, data: pd.DataFrame, metrics: Sequence[Metric]) -> None:
     """A panel per metric and a line per `label`. Rows that are not `complete` are hollow, and floors are grey."""
     names = list(data["label"].unique())
-    labels = [label(name, int(figure.get_figwidth() * 6.5)) for name in names]
+    labels = row_labels(figure, names)
     figure.set_figheight(0.75 + len(names) * (0.07 + 0.11 * max(text.count("\n") + 1 for text in labels)))
     metrics = metrics[: max(1, int(figure.get_figwidth() / 1.8))]
     for axes, metric in zip(figure.subplots(1, len(metrics), sharey=True, squeeze=False)[0], metrics, strict=True):

@@ -9,6 +9,7 @@ from typing import Any
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markupsafe import Markup
 
+from drybench.labs.contract import Metric
 from drybench.report.tables import heading
 from drybench.report.text import MISSING, number
 
@@ -32,11 +33,16 @@ def _environment() -> Environment:
         auto_reload=False,
     )
     environment.policies["json.dumps_kwargs"] = {"separators": (",", ":"), "allow_nan": False}
-    environment.filters |= {"number": number, "heading": heading, "usd": _usd, "cut": _cut, "as_text": _as_text}
+    environment.filters |= {"number": number, "heading": _heading, "usd": _usd, "cut": _cut, "as_text": _as_text}
     environment.filters |= {"thousands": lambda count: f"{count:,.0f}", "words": lambda name: name.replace("_", " ")}
     environment.tests["finite"] = lambda value: value is not None and math.isfinite(value)
     environment.globals["asset"] = lambda name: Markup((ASSETS / name).read_text(encoding="utf-8"))
     return environment
+
+
+def _heading(metric: Metric) -> str:
+    """The arrow stays on the line of the last word."""
+    return "\N{NO-BREAK SPACE}".join(heading(metric).rsplit(" ", 1))
 
 
 def _usd(value: float | None) -> str:

@@ -12,7 +12,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from drybench.labs.contract import Metric
-from drybench.report.charts import COLOURS, Chart, Look, draw_curves, draw_intervals, label, legend, panels
+from drybench.report.charts import COLOURS, Chart, Look, draw_curves, draw_intervals, label, legend, panels, row_labels
 from drybench.report.comparisons import PAIRED_NOTE, by_task, difference_cells, differences
 from drybench.report.leaderboard import DO_NOTHING, INTERVAL_NOTE, Leaderboard, Row
 from drybench.report.papers.run import Run, incomplete, key_metrics, marked, points
@@ -182,7 +182,7 @@ def _draw_multiples(figure: Figure, data: pd.DataFrame, leader: str) -> None:
         bars, [f"{sign}{value:.1f}×" for sign, value in zip(signs, data["multiple"], strict=True)], padding=3
     )
     axes.axvline(1, color="black", linestyle="--", linewidth=0.7)
-    axes.set_yticks(range(len(data)), [label(agent, int(figure.get_figwidth() * 6.5)) for agent in data["agent"]])
+    axes.set_yticks(range(len(data)), row_labels(figure, data["agent"]))
     axes.set(xlim=(0, max(1, data["multiple"].max()) * 1.25), ylim=(len(data) - 0.4, -0.6))
     axes.set_xlabel(label(f"Budget needed to match {leader}", int(figure.get_figwidth() * 9)))
     axes.grid(axis="y", visible=False)
