@@ -3,6 +3,8 @@
 import io
 import math
 import zipfile
+from random import Random
+from xml.etree import ElementTree
 
 import libsbml
 import numpy as np
@@ -268,3 +270,28 @@ def test_units_that_do_not_add_up_cost_no_model(load, folder):
         folder({"old.xml": edited(old, '<parameter id="k" value="7"', '<parameter id="k" value="7" units="s"')})
     )
     assert run_of(found.tasks[0])["B"][0] == 14
+
+
+def test_no_damage_to_a_model_ends_the_run(load, folder):
+    random = Random(0)
+    rich = with_events(with_rule(with_parameter(DECAY, "q"), "assignmentRule", "k", "q^2 / 9"), ("A", "<cn>1</cn>"))
+    files = {}
+    for number in range(80):
+        root = ElementTree.fromstring(random.choice([rich, LOCAL, LEVEL_1]))
+        element = random.choice(list(root.iter()))
+        if element.attrib and random.random() < 0.6:
+            name = random.choice(sorted(element.attrib))
+            element.set(name, random.choice(["", "A", "k", "0", "-1", "NaN", "true", "1e999"]))
+            if random.random() < 0.4:
+                del element.attrib[name]
+        elif len(element):
+            child = random.choice(list(element))
+            random.choice([element.remove, element.append])(child)
+        else:
+            element.text = random.choice(["", "A", "r", "twice", "0"])
+        files[f"m{number}.xml"] = ElementTree.tostring(root)
+    found = load(folder(files))
+    assert len(found.tasks) + len(found.rejected) == len(files) and found.rejected
+    for task in found.tasks:
+        assert np.isfinite(run_of(task).to_numpy()).all()
+        assert list(run_of(task, "partial")) == list(run_of(task))

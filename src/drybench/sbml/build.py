@@ -62,7 +62,8 @@ def write_sedml(course: TimeCourse) -> str:
     attributes = {"id": "time_course"} | {name: f"{value:.15g}" for name, value in grid.items()}
     simulation = SubElement(SubElement(root, "listOfSimulations"), "uniformTimeCourse", attributes)
     settings = dict(course.solver)
-    algorithm = {stiff: term for term, stiff in _STIFF.items()}.get(settings.pop("stiff", None), _CVODE)
+    stiff = settings.pop("stiff", None)
+    algorithm = next((term for term in _STIFF if _STIFF[term] == stiff), _CVODE)
     solver = SubElement(simulation, "algorithm", kisaoID=f"KISAO:{algorithm:07}")
     if settings:
         terms = {name: term for term, (name, _) in _SOLVER_SETTINGS.items()}

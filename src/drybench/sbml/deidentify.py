@@ -50,7 +50,7 @@ def deidentify(text: str, seed: int, keep_species_names: bool = False) -> Deiden
     # Salted with the whole model, so that no one can test a guess at a name against its new id.
     new_ids = _new_ids(root, salt=digest([seed, write_xml(root)]))
     labels = {
-        element.get("id"): element.get("name", "").strip()
+        element.attrib["id"]: element.get("name", "").strip()
         for kind in ("compartment", "species", "parameter", "reaction")
         for element in original.iterfind(f"{{*}}model/*/{{*}}{kind}")
     }

@@ -164,7 +164,7 @@ def _names(paths: list[PurePosixPath]) -> list[str]:
 
 def _courses(sedmls: list[File]) -> dict[PurePosixPath, File]:
     """SED-ML files by the path, without suffix, of the model that they share a stem with or name as their source."""
-    named = {}
+    named: dict[PurePosixPath, File] = {}
     for sedml in reversed(sedmls):
         try:
             sources = _attributes("source", sedml.read())

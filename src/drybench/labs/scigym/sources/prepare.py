@@ -46,7 +46,9 @@ def reidentify(source: SciGymSource, task: Task) -> Task:
         raise SbmlError("its partial model has reactions, which re-identifying would remove")
     truth = deidentify(plain_model(task.content["truth_xml"]), source.seed, source.keep_species_names)
     renamed = assemble(task.id, truth, task.content["truth_sedml"])
-    return replace(renamed, info=task.info | renamed.info | {"hub_files": task.info["hub_files"], "reidentified": True})
+    old_ids, old_names = renamed.info["original_ids"], task.info["names"]
+    names = {new: old_names[old] for new, old in old_ids.items() if old in old_names}
+    return replace(renamed, info=task.info | {"names": names, "original_ids": old_ids, "reidentified": True})
 
 
 def _given_course(model: Input) -> TimeCourse | None:

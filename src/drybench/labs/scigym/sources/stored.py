@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from drybench.errors import UserError
 from drybench.hub import file_sha256
@@ -54,7 +55,8 @@ def task_folders(path: Path) -> list[Stored]:
 
 def read_stored(stored: Stored) -> Task:
     """The task with its texts unchanged. Raises `UserError` if one is unreadable."""
-    content, read = {}, {}
+    content: dict[str, str] = {}
+    read: dict[str, Any] = {}
     for part, reader in zip(FILES, (read_document, read_document, read_sedml), strict=True):
         try:
             content[part] = read_text(stored.place / FILES[part]) if stored.texts is None else stored.texts[part]

@@ -1,7 +1,7 @@
 """Counterfactual twins: the same partial model, with other wiring and constants behind it."""
 
 import copy
-from dataclasses import replace
+import math
 from random import Random
 from xml.etree.ElementTree import Element, fromstring
 
@@ -38,11 +38,11 @@ def make_twin(source: SciGymSource, task: Task) -> Task:
     starts = [{}, varied_start(original, run, changeable(truth), random)]
     for _ in range(_ATTEMPTS):
         twin = copy.deepcopy(truth)
-        change = _rewire(twin, defined(partial), random)
-        constants = _redraw(twin, defined(partial), random)
-        text = write_xml(twin)
+        _redraw(twin, defined(partial), random)
         # The original wiring under the new constants, so that only the rewiring counts as a difference.
-        unwired = replace(original, parameters=original.parameters | constants) if original.reusable else original
+        unwired = read_template(write_xml(twin))
+        change = _rewire(twin, defined(partial), random)
+        text = write_xml(twin)
         try:
             rewired = read_template(text)
             accepted = _behaves(concentrations(rewired, course), run) and any(
@@ -92,21 +92,17 @@ def _key(reaction: Element) -> tuple[frozenset[str], ...]:
     return participants(reaction, "listOfReactants"), participants(reaction, "listOfProducts"), modifiers
 
 
-def _redraw(model: Element, shown: set[str], random: Random) -> dict[str, float]:
+def _redraw(model: Element, shown: set[str], random: Random) -> None:
     """Scale the hidden constants. Exponents and stoichiometries shape a law rather than tune it, so they stay."""
     exponents = [applied[2] for applied in model.iter("apply") if applied[0].tag == "power" and len(applied) == 3]
     fixed = shown.union(
         *(mentioned(part) for part in (*exponents, *model.iter("stoichiometryMath"))),
         (rule.attrib["variable"] for rule in model.iter("assignmentRule")),
     )
-    constants = {}
     for parameter in model.iter("parameter"):
-        if (name := parameter.attrib["id"]) not in fixed:
-            constants[name] = rounded(
-                float(parameter.attrib["value"]) * log_uniform(random, 1 / _REDRAW_FACTOR, _REDRAW_FACTOR)
-            )
-            parameter.set("value", repr(constants[name]).replace("inf", "INF").replace("nan", "NaN"))
-    return constants
+        if parameter.get("id") not in fixed and math.isfinite(value := float(parameter.attrib["value"])):
+            factor = log_uniform(random, 1 / _REDRAW_FACTOR, _REDRAW_FACTOR)
+            parameter.set("value", repr(rounded(value * factor)))
 
 
 def _behaves(run: np.ndarray, original: np.ndarray) -> bool:
