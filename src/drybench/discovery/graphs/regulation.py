@@ -1,0 +1,68 @@
+"""The ways in which one gene may be regulated, fitted to its production."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from drybench.discovery.laws.fitting import Data, Fitted
+from drybench.discovery.laws.trees import CONSTANT, Power, Sum, Term, free, one_plus, term
+
+_EDGE_COST = 5.0
+_BEAM = 4
+_HOPELESS = 25.0
+
+
+class Rule(NamedTuple):
+    """Production is a basal level plus the product, or the mean, of a Hill term for each parent."""
+
+    parents: tuple[tuple[int, int], ...] = ()
+    """Each parent's feature and sign."""
+    averages: bool = False
+
+
+@cache
+def _tree(rule: Rule) -> Term:
+    """Production is in units of the network's highest, and each parent in units of its median."""
+    if not rule.parents:
+        return term(mean=-1.0)
+    hills = [Power(one_plus(term(free(feature, -2.3 * sign, 0.8), width=1.6)), -1.0) for feature, sign in rule.parents]
+    if rule.averages:
+        hills = [Power(Sum(tuple(Term((hill,)) for hill in hills))), Power(CONSTANT, -np.log(len(hills)))]
+    return Term((Power(Sum((term(mean=-3.0, width=0.7), term(*hills, width=0.25)))),))
+
+
+def rank_rules(
+    data: Data, sources: list[int], max_parents: int, effort: float, earlier: Iterable[Rule] = ()
+) -> dict[Rule, Fitted]:
+    """Rules, best first, from a beam search that adds one parent at a time and then exchanges parents."""
+    fits: dict[Rule, Fitted] = {}
+
+    def fit(rules: Iterable[Rule]) -> None:
+        for rule in rules:
+            if rule not in fits:
+                fits[rule] = data.fit(_tree(rule), _EDGE_COST * len(rule.parents), steps=25, stall=0.05)
+
+    def ranked() -> list[Rule]:
+        return sorted(fits, key=lambda rule: fits[rule].cost)
+
+    beam = max(1, round(_BEAM * effort))
+    fit([Rule(), *earlier])
+    for count in range(max_parents):
+        best = fits[ranked()[0]]
+        for rule in [rule for rule in ranked() if len(rule.parents) == count][:beam]:
+            if fits[rule].cost < best.cost + _HOPELESS or not data.explained_by(best):
+                fit(_extensions(rule.parents, sources))
+    parents = ranked()[0].parents
+    for place in range(len(parents)):
+        fit(_extensions(parents[:place] + parents[place + 1 :], sources))
+    return {rule: fits[rule] for rule in ranked()}
+
+
+def _extensions(parents: tuple[tuple[int, int], ...], sources: list[int]) -> Iterator[Rule]:
+    for source in sources:
+        if source not in dict(parents):
+            for sign in (1, -1):
+                for averages in (False, True) if parents else (False,):
+                    yield Rule(tuple(sorted((*parents, (source, sign)))), averages)

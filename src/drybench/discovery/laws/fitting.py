@@ -1,0 +1,66 @@
+"""Fit trees to data, and rank them by their evidence."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from drybench.discovery.laws import kernel
+from drybench.discovery.laws.trees import Term, to_program, with_values
+
+NORMAL = 1e6
+"""Student errors with this many degrees of freedom are normal."""
+
+
+@dataclass(frozen=True)
+class Fitted:
+    start: Term
+    program: np.ndarray
+    cost: float
+    """-2 ln of the posterior probability, but for a constant."""
+    misfit: float
+    """The mean squared error, in units of the noise."""
+    precision_root: np.ndarray
+
+    @cached_property
+    def tree(self) -> Term:
+        return with_values(self.start, self.program)
+
+    def predict(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The logarithm of the law at each point, and loadings whose products are its covariances."""
+        logs, slopes, _ = kernel.evaluate(self.program, features)
+        return logs, np.linalg.inv(self.precision_root).T @ slopes
+
+
+@dataclass(frozen=True)
+class Data:
+    features: np.ndarray
+    """A row for each feature and a column for each point."""
+    logs: np.ndarray
+    deviations: np.ndarray
+    """Of the logs. A fit takes the errors to be larger by a common factor if it must."""
+    tails: float = NORMAL
+    feature_noise: np.ndarray = field(default_factory=lambda: np.zeros(0))
+
+    def fit(self, tree: Term, penalty: float = 0.0, steps: int = 40, stall: float = 0.02) -> Fitted:
+        program = to_program(tree, len(self.features))
+        cost, misfit, root = kernel.descend(
+            program, self.features, self.logs, self.deviations, self.feature_noise, self.tails, steps, stall
+        )
+        return Fitted(tree, program, cost + penalty, misfit, root)
+
+    def explained_by(self, fitted: Fitted, deviations: float = 2.0) -> bool:
+        """Whether the errors are no more than noise, within some standard deviations of chi-squared."""
+        spare = max(len(self.logs) - len(fitted.precision_root), 1)
+        return fitted.misfit * len(self.logs) < spare + deviations * np.sqrt(2 * spare) + 2
+
+
+def by_cost(fitted: Fitted) -> float:
+    return fitted.cost
+
+
+def shares(fits: list[Fitted], temperature: float = 1.0) -> np.ndarray:
+    """Posterior probabilities, flattened by a temperature above 1."""
+    costs = np.array([fitted.cost for fitted in fits])
+    weights = np.exp((costs.min() - costs) / (2 * temperature))
+    return weights / weights.sum()
