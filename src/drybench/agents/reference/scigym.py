@@ -1,6 +1,5 @@
 """The reference scientist for SciGym. See docs/reference-scigym.md."""
 
-from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,10 +13,13 @@ from drybench.sandbox.workers import WorkerKilled
 from drybench.settings import Settings
 
 if TYPE_CHECKING:
+    from drybench.discovery.networks.model import Network
     from drybench.discovery.networks.slopes import Run
 
 _MOST_FAILURES = 20
-_CPU_SECONDS = 600
+_CPU_SECONDS = 400
+_SOLVER_CPU_SECONDS = 20
+_ROUNDINGS = (3e-4, 5e-3, 0.0)
 
 
 class NetworkSettings(Settings):
@@ -27,7 +29,7 @@ class NetworkSettings(Settings):
 
 @method(settings=NetworkSettings, roles=())
 def solve(lab: OpenLab, context: Context) -> str:
-    from drybench.discovery.networks.inference import infer_network
+    from drybench.discovery.networks.inference import infer_networks
     from drybench.discovery.networks.model import Network
 
     brief: Brief = lab.brief
@@ -38,14 +40,39 @@ def solve(lab: OpenLab, context: Context) -> str:
         return lab.do_nothing()
     fixed = {species.id: species.initial_concentration for species in brief.species if species.boundary}
     effort = context.settings.effort
-    with suppress(WorkerKilled, InvalidSubmission):
+    try:
         limit = _CPU_SECONDS * max(effort, 1)
-        network = context.compute(infer_network, blank, runs, fixed, effort, context.rng, cpu_seconds=limit)
-        submission = network.to_sbml(brief.partial_sbml)
-        lab.check(submission)
-        context.note("Reactions", str(network))
-        return submission
-    return lab.do_nothing()
+        networks = context.compute(infer_networks, blank, runs, fixed, effort, context.rng, cpu_seconds=limit)
+    except WorkerKilled:
+        return lab.do_nothing()
+    return _submission(lab, context, networks, runs[0])
+
+
+def _submission(lab: OpenLab, context: Context, networks: list["Network"], observed: "Run") -> str:
+    """The best network that the lab's solver also runs well, with round constants if they do as well."""
+    from drybench.discovery.networks.checking import relative_error, sbml_error
+
+    brief: Brief = lab.brief
+    least = relative_error(observed.values[0], observed.values) + 0.05
+    submission, chosen = lab.do_nothing(), ""
+    for place, network in enumerate(networks):
+        for rounding in _ROUNDINGS:
+            text = network.to_sbml(brief.partial_sbml, rounding)
+            try:
+                error = context.compute(
+                    sbml_error, text, brief.time_course, network.species, observed, cpu_seconds=_SOLVER_CPU_SECONDS
+                )
+                if error + 0.03 * place < least - 1e-4:
+                    lab.check(text)
+                    least, submission, chosen = error + 0.03 * place, text, str(network)
+            except (WorkerKilled, InvalidSubmission):
+                break
+            if error < 1e-4 or error > 0.5:
+                break
+        if least < 0.03 * (place + 1):
+            break
+    context.note("Reactions", chosen)
+    return submission
 
 
 def _experiments(lab: OpenLab, species: tuple[str, ...], rng: np.random.Generator) -> list["Run"]:

@@ -1,16 +1,18 @@
 """Fitting a network's constants to whole trajectories."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from drybench.discovery.networks.equations import Work
-from drybench.discovery.networks.laws import log_bounds
-from drybench.discovery.networks.model import Network
+from drybench.discovery.networks.laws import Term, log_bounds
+from drybench.discovery.networks.model import Network, Reaction
 from drybench.discovery.networks.slopes import Run, moving_rows
 
 _FLOOR = 1e-7
+_ITERATIONS = 80
 _FAILED = 20.0
 _MOST_STEPS = 6000
 _MOST_SENSITIVITIES = 3e7
@@ -27,14 +29,14 @@ class Target(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of(cls, run: Run, scales: np.ndarray, weight: float = 1.0, rows: int = 60) -> "Target":
+    def of(cls, run: Run, scales: np.ndarray, weight: float = 1.0, rows: int = 60, noise: float = 0.0) -> "Target":
         last = len(run.times) - 1
         kept = np.union1d(moving_rows(run, rows // 2), np.linspace(0, last, rows).round().astype(int))
         # A row counts for the rows that it stands for, and a little for itself.
         spans = np.gradient(kept.astype(float))
         weights = 0.85 * spans / spans.sum() + 0.15 / len(kept)
         peaks = np.abs(run.values).max(axis=0)
-        floors = _FLOOR * np.where(peaks > 1e-20 * scales, peaks, scales)
+        floors = max(_FLOOR, 0.01 * noise) * np.where(peaks > 1e-20 * scales, peaks, scales)
         return cls(run.values[0], run.times[kept], run.values[kept], floors, weight * weights)
 
 
@@ -50,7 +52,7 @@ def calibrate(
     scales: np.ndarray,
     work: Work,
     tolerance: float = 1e-4,
-    iterations: int = 60,
+    good_enough: float = 1e-4,
 ) -> tuple[Network, float]:
     """Levenberg-Marquardt on the logarithms of the constants. Returns the network and its mean log error.
 
@@ -62,8 +64,8 @@ def calibrate(
         return network, _evaluate(network, targets, tolerance, work, False).loss
     bounds = np.vstack([logs[:count, None] + [-20, 20], log_bounds(network.terms, scales)])
     current, damping, idle = _evaluate(network, targets, tolerance, work, True), 0.1, 0
-    for _ in range(iterations):
-        if work.left <= 0 or idle >= 5 or current.loss < tolerance:
+    for _ in range(_ITERATIONS):
+        if work.left <= 0 or idle >= 6 or current.loss < good_enough:
             break
         shifted = current.curvature + (damping * current.loss + 1e-14 * current.curvature.max()) * np.eye(len(logs))
         step = np.clip(np.linalg.solve(shifted, -current.gradient), -1.5, 1.5)
@@ -77,6 +79,27 @@ def calibrate(
     return network, current.loss
 
 
+def patch(network: Network, target: Target, scales: np.ndarray, work: Work) -> tuple[Network, float]:
+    """Give a source and a decay to each species that the network follows badly, and fit again."""
+    values = network.path(target.start, target.times, target.floors, 1e-4, 1000).values
+    errors = _errors(values, target)
+    duration, added = target.times[-1] - target.times[0], []
+    for species in np.flatnonzero(target.weights @ np.minimum(np.abs(errors), 1) > 0.1).tolist():
+        seen, volume = target.values[:, species], network.volumes[species]
+        speed = 1 / duration
+        if errors[1, species] > 2 and abs(seen[1]) < 0.1 * seen[0]:  # It collapses within the first step.
+            speed = errors[1, species] / (target.times[1] - target.times[0])
+        added.append(Reaction((species,), (), (speed * volume,), (Term((species,)),)))
+        if (level := float(np.median(seen))) > target.floors[species]:
+            added.append(Reaction((), (species,), (speed * level * volume,), (Term(),)))
+    return calibrate(replace(network, reactions=network.reactions + tuple(added)), [target], scales, work)
+
+
+def _errors(values: np.ndarray, target: Target) -> np.ndarray:
+    errors = np.arcsinh(values / target.floors) - np.arcsinh(target.values / target.floors)
+    return np.where(np.isfinite(errors), errors, _FAILED)
+
+
 def _evaluate(
     network: Network, targets: Sequence[Target], tolerance: float, work: Work, sensitive: bool
 ) -> _Evaluation:
@@ -87,8 +110,7 @@ def _evaluate(
     for target in targets:
         path = network.path(target.start, target.times, target.floors, tolerance, most_steps, sensitive)
         work.spend(300 + path.steps * step_work + 0.0001 * target.values.size * free * (free + 100))
-        errors = np.arcsinh(path.values / target.floors) - np.arcsinh(target.values / target.floors)
-        errors = np.where(np.isfinite(errors), errors, _FAILED)
+        errors = _errors(path.values, target)
         shares = target.weights[:, None] / count
         mean = float((shares * np.log1p(np.abs(errors))).sum())
         loss += mean

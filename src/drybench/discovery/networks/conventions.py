@@ -53,17 +53,17 @@ def _joined(forward: Reaction, backward: Reaction) -> Reaction:
 
 
 def _with_reservoirs(reactions: list[Reaction], reservoirs: Mapping[str, float]) -> tuple[Reaction, ...]:
-    """No experiment can move a fixed species. One or two in a model are most often its source and its sink."""
-    if not 0 < len(reservoirs) <= 2:
-        return tuple(reactions)
-    source, sink = (
-        max(reservoirs, key=reservoirs.__getitem__),
-        min(reversed(list(reservoirs)), key=reservoirs.__getitem__),
-    )
-    empty = len(reservoirs) == 2 or reservoirs[sink] == 0
+    """No experiment can move a fixed species. By custom a sink is set to 0 and a source to 1."""
+    zeros, ones = ([name for name, value in reservoirs.items() if value == wanted] for wanted in (0, 1))
+    source, sink = None, zeros[0] if len(zeros) == 1 else None
+    if len(reservoirs) == 1:
+        if zeros or len({reaction.products for reaction in reactions if not reaction.reactants}) == 1:
+            source = next(iter(reservoirs))
+    elif len(ones) == 1 and sink:
+        source = ones[0]
+    elif len(ones) == len(reservoirs) == 2:
+        source, sink = ones
     return tuple(
-        reaction._replace(
-            reservoirs=(None if reaction.reactants else source, sink if empty and not reaction.products else None)
-        )
+        reaction._replace(reservoirs=(None if reaction.reactants else source, None if reaction.products else sink))
         for reaction in reactions
     )

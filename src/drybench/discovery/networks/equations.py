@@ -1,16 +1,29 @@
 """One species' equation: fitting it, pruning it, and what its complexity costs."""
 
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
-from drybench.discovery.networks.laws import BINDING, Factor, Term, distinct_factors, lay_out, log_bounds, with_logs
+from drybench.discovery.networks.laws import (
+    ACTIVATION,
+    BINDING,
+    REPRESSION,
+    Factor,
+    Term,
+    distinct_factors,
+    lay_out,
+    log_bounds,
+    with_logs,
+)
 from drybench.discovery.networks.regression import fit_terms
 from drybench.discovery.networks.slopes import SOLVER_NOISE, Slopes
 
-PRICE = 0.03
+PRICE = 0.04
 """The fall in mean log error that one unit of complexity must buy."""
+_STEEP = 2.5
 UNPHYSICAL = 2.5
 """The complexity of a loss that goes on when nothing is left to lose."""
 
@@ -51,7 +64,7 @@ def term_cost(term: Term) -> float:
 def factor_cost(factor: Factor) -> float:
     if factor.kind == BINDING:
         return sum(0.6 if min(atom) < 0 else 0.9 for atom in factor.atoms)
-    return 1.2
+    return 1.5 + (factor.kind in (ACTIVATION, REPRESSION) and factor.logs[1] > _STEEP)
 
 
 class Fitter:
@@ -59,46 +72,73 @@ class Fitter:
 
     def __init__(self, slopes: Slopes, species: int, work: Work) -> None:
         self.slopes, self.species, self.work = slopes, species, work
-        self.target = np.array([slopes.rates[species], slopes.errors[species], slopes.sizes[species]])
-        self.least_misfit = 2 * SOLVER_NOISE + 0.2 * slopes.noise
-        self.flat_weights = 1 / np.hypot(self.target[2], self.target[1] / max(0.01, slopes.noise))
+        self.target = np.array(
+            [part[species] for part in (slopes.rates, slopes.errors, slopes.sizes, slopes.turnovers)]
+        )
+        self.least_misfit = 5 * SOLVER_NOISE + 0.2 * slopes.noise
+        self.price = PRICE
+        self.growth_cost = 0.0
+        """The further complexity of a gain that needs the species itself."""
         self.shared: set[tuple] = set()
         """The shapes of terms in other species' equations, which cost less."""
+
+    @property
+    def flat_weights(self) -> np.ndarray:
+        """Weights that assume no equation."""
+        return 1 / np.hypot(self.target[2] + self.target[3], self.target[1] / max(0.03, self.slopes.noise))
+
+    def blurred(self, errors: np.ndarray) -> Self:
+        """A fitter to which the slopes have these further errors."""
+        other = copy(self)
+        other.target = self.target + np.outer([0, 1, 0, 0], errors)
+        return other
+
+    def with_decay(self, speed: float) -> Self:
+        """A fitter that takes a fast decay as given, so that what balances it stands out."""
+        x = self.slopes.x[self.species]
+        decay = speed * np.quantile(self.target[3] / (np.abs(x) + 1e-300), 0.7) * x
+        other = self.blurred(np.abs(decay) * (1e-3 + self.slopes.blurs[self.species]))
+        other.target[0] += decay
+        other.target[2] += np.abs(decay)
+        other.growth_cost = 1000
+        return other
 
     def fit(self, terms: Sequence[Term], weights: np.ndarray, loss_to_beat: float = np.inf) -> Equation:
         layout, weights = lay_out(terms), weights.copy()
         bounds = log_bounds(terms, self.slopes.scales)
         constants, variances, tangents, loss, misfit, outliers, solves = fit_terms(
-            *layout, bounds, self.slopes.x, self.target, weights, self.least_misfit, loss_to_beat
+            *layout, bounds, self.slopes.x, self.slopes.blurs, self.target, weights, self.least_misfit, loss_to_beat
         )
         curved = sum(len(factor.logs) for factor in distinct_factors(terms) if factor.kind != BINDING)
-        self.work.spend(80 + solves * len(weights) * (0.00015 * (len(tangents) + 6) ** 2 + 0.012 * curved))
+        self.work.spend(
+            110 + 8 * len(tangents) + solves * len(weights) * (0.00015 * (len(tangents) + 6) ** 2 + 0.012 * curved)
+        )
         spreads = np.sqrt(variances[: len(terms)])
         loss = loss if np.isfinite(loss) else np.inf
         return Equation(with_logs(terms, layout.logs), constants, spreads, loss, misfit, outliers, weights, tangents)
 
-    def score(self, equation: Equation) -> float:
+    def score(self, equation: Equation, price: float | None = None) -> float:
         """Lower is better."""
         factors = sum(map(factor_cost, distinct_factors(equation.terms)))
-        return equation.loss + PRICE * (sum(self._costs(equation)) + factors)
+        return equation.loss + (price or self.price) * (sum(self._costs(equation)) + factors)
 
-    def is_exact(self, equation: Equation) -> bool:
+    def is_exact(self, equation: Equation, outliers: float = 0.025) -> bool:
         """Whether the equation explains the slopes to within their errors."""
-        return equation.misfit < 8 * self.least_misfit and equation.outliers < 0.02
+        return equation.misfit < 4 * self.least_misfit and equation.outliers < outliers
 
     def prune(self, equation: Equation) -> Equation:
         """Drop terms for as long as that improves the score."""
         while equation.terms and equation.loss < np.inf:
             own = [sum(map(factor_cost, term.factors)) for term in equation.terms]
             rise = 0.5 * np.log1p((equation.constants / (equation.spreads + 1e-300)) ** 2)
-            worth = rise / (PRICE * (np.array(self._costs(equation)) + own))
+            worth = rise / (self.price * (np.array(self._costs(equation)) + own))
             weakest = np.argsort(worth, kind="stable")
             if worth[weakest[0]] > 1.2:
                 break
             many = min(int((worth < 0.3).sum()) // 2, len(worth) // 3)
             for count in dict.fromkeys((max(many, 1), 1)):
                 kept = [equation.terms[index] for index in np.sort(weakest[count:])]
-                smaller = self.fit(kept, equation.weights, equation.loss + 0.1 * count)
+                smaller = self.fit(kept, equation.weights, equation.loss + 3 * self.price * count)
                 if self.score(smaller) < self.score(equation):
                     equation = smaller
                     break
@@ -110,5 +150,6 @@ class Fitter:
         return [
             term_cost(term) * (0.6 if term.shape in self.shared else 1)
             + UNPHYSICAL * (constant < 0 and self.species not in term.needs and term.shape not in self.shared)
+            + (self.growth_cost if self.growth_cost and constant > 0 and self.species in term.needs else 0)
             for term, constant in zip(equation.terms, equation.constants.tolist(), strict=True)
         ]

@@ -3,14 +3,14 @@
 import math
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from itertools import combinations_with_replacement
+from itertools import combinations, combinations_with_replacement
 from typing import NamedTuple
 
 import numpy as np
 
 from drybench.discovery.networks import laws
 from drybench.discovery.networks.compiled import term_values
-from drybench.discovery.networks.equations import PRICE, UNPHYSICAL, Equation, Fitter, factor_cost, term_cost
+from drybench.discovery.networks.equations import UNPHYSICAL, Equation, Fitter, factor_cost, term_cost
 from drybench.discovery.networks.laws import BINDING, NONE, Factor, Term, distinct_factors
 from drybench.discovery.networks.slopes import Slopes
 
@@ -47,6 +47,7 @@ class Library:
         self.scales = slopes.scales
         self.linear = Shelf.of([Term(), *(Term((species,)) for species in range(len(self.x)))], self.x)
         self._curves: dict[int, Shelf] = {}
+        self._rivals: dict[tuple[int, int], Shelf] = {}
 
     @cached_property
     def levels(self) -> list[list[float]]:
@@ -73,6 +74,15 @@ class Library:
             self._curves[species] = Shelf.of(terms, self.x)
         return self._curves[species]
 
+    def rivals(self, one: int, other: int) -> Shelf:
+        """Denominators in which two species compete."""
+        if (one, other) not in self._rivals:
+            atoms, first, second = ((one, NONE), (other, NONE)), np.log(self.levels[one]), np.log(self.levels[other])
+            places = ((0, 0), (0, 2), (2, 0), (2, 2), (2, 3), (3, 2))
+            factors = [Factor(BINDING, atoms, (float(first[i]), float(second[j]))) for i, j in places]
+            self._rivals[one, other] = Shelf.of([Term((), (factor,)) for factor in factors], self.x)
+        return self._rivals[one, other]
+
     def monomials(self, species: Sequence[int]) -> list[Term]:
         return [Term(order) for degree in range(3) for order in combinations_with_replacement(sorted(species), degree)]
 
@@ -96,13 +106,16 @@ class _Projection:
         norms = weighted**2 @ (endings.values**2).T
         products = (self.vectors[:, None] * weighted).reshape(-1, weighted.shape[1]) @ endings.values.T
         products = products.reshape(len(self.vectors), *norms.shape)
-        self.fitter.work.spend(100 + weighted.shape[1] * (5e-5 * products.size + 0.002 * sum(norms.shape)))
+        self.fitter.work.spend(
+            250 + 1.5 * sum(norms.shape) + weighted.shape[1] * (5e-5 * products.size + 0.002 * sum(norms.shape))
+        )
         gains = products[0] ** 2 / (np.maximum(norms - (products[1:] ** 2).sum(axis=0), 0) + 1e-13 * norms + 1e-300)
         own = [np.array([self.fitter.species in term.needs for term in shelf.terms]) for shelf in (stems, endings)]
-        unphysical = (products[0] < 0) & ~own[0][:, None] & ~own[1]
-        costs = stems.costs[:, None] + endings.costs + UNPHYSICAL * unphysical
+        needed, gain = own[0][:, None] | own[1], products[0] > 0
+        costs = stems.costs[:, None] + endings.costs + UNPHYSICAL * ~(needed | gain)
+        costs += self.fitter.growth_cost * (needed & gain)
         left = np.maximum(self.left - gains, 1e-9 * self.left) / self.squares
-        return np.nan_to_num(0.5 * np.log(left + 1e-300) + PRICE * costs, nan=np.inf)
+        return np.nan_to_num(0.5 * np.log(left + 1e-300) + self.fitter.price * costs, nan=np.inf)
 
     def best(self, stems: Shelf, endings: Shelf, count: int, known: set[tuple]) -> list[tuple[float, Term]]:
         """The best products of different shapes, none of them known."""
@@ -135,8 +148,11 @@ def propose(
         added += whole.best(one, Shelf.of(pool, x), 2, known)
     candidates = []
     if curved:
+        own_pairs = Shelf.of([term.times(Term((fitter.species,))) for term in partners.terms[1:]], x)
+        added += whole.best(own_pairs, library.linear, 1, known | {term.shape for _, term in added})
         shortlist = _shortlist(whole, equation, library, [term for _, term in added], rng)
-        endings = Shelf.joined([library.linear, *map(library.curves, shortlist)])
+        rivals = [library.rivals(*pair) for pair in combinations(sorted(shortlist[:6]), 2)]
+        endings = Shelf.joined([library.linear, *map(library.curves, shortlist), *rivals])
         stems = {
             Term(): 0,
             **{Term(order): 0 for i in shortlist for order in ((i,), tuple(sorted((i, fitter.species))))},
@@ -158,7 +174,7 @@ def _shortlist(
     """The species whose curves are tried: those at hand, those that correlate, and some by chance."""
     count, own = len(library.x), whole.fitter.species
     if count <= _SHORTLIST:
-        return list(range(count))
+        return rng.permutation(count).tolist()
     scores = whole.scores(Shelf.of([Term(), Term((own,))], library.x), library.linear).min(axis=0)[1:]
     rank = np.argsort(np.argsort(scores)) + rng.exponential(3, count)
     for term in [*equation.terms, *hints]:
@@ -201,7 +217,7 @@ def _replacements(fitter: Fitter, equation: Equation, library: Library, endings:
         projection = _Projection(fitter, equation, equation.tangents[kept], squares)
         stems = Shelf.of(list(dict.fromkeys(_stems(term))), library.x)
         for place, (score, new) in enumerate(projection.best(stems, endings, 3, set(equation.shape))):
-            ranked.append((score - PRICE * stems.costs[0] + 0.05 * place, (*others, new)))
+            ranked.append((score - fitter.price * stems.costs[0] + 0.05 * place, (*others, new)))
     return [candidate for _, candidate in sorted(ranked)[:6]]
 
 
@@ -214,16 +230,21 @@ def _refinements(whole: _Projection, equation: Equation, library: Library, short
         candidates += [_swap(terms, factor, new) for new in _simpler(factor, library)]
         flux = equation.constants[holders] @ equation.tangents[holders]
         value = term_values([Term((), (factor,))], x)[0]
+        if np.quantile(value, 0.25) > 0.7 * value.max():
+            candidates.append(_swap(terms, factor, Term()))
         for richer, change in _richer(factor, value, library, shortlist):
             changes.append((factor, richer))
             directions.append(flux * change)
+    for index, term in enumerate(terms):
+        if len(term.factors) > 1 and (merged := _merged(term)):
+            candidates.append((*terms[:index], merged, *terms[index + 1 :]))
     if changes:
         shelf = Shelf([Term((whole.fitter.species,))] * len(changes), np.array(directions), np.zeros(len(changes)))
         scores = whole.scores(Shelf.of([Term()], x), shelf)[0]
         best = {}
         for index in np.argsort(scores)[:12].tolist():
             factor, richer = changes[index]
-            if scores[index] < -PRICE / 2:
+            if scores[index] < -whole.fitter.price / 3:
                 best.setdefault((factor, richer.shape), _swap(terms, factor, richer))
         candidates += list(best.values())[:3]
     return [candidate for candidate in candidates if candidate and all(term.in_grammar for term in candidate)]
@@ -269,13 +290,23 @@ def _simpler(factor: Factor, library: Library) -> Iterator[Term]:
             yield Term((species,) * rises, (Factor(BINDING, factor.atoms[:1], factor.logs[:1]),))
 
 
+def _merged(term: Term) -> Term | None:
+    """The term with one denominator in place of several."""
+    bindings = [factor for factor in term.factors if factor.kind == BINDING]
+    if len(bindings) < 2:
+        return None
+    parts = dict(sorted(pair for factor in bindings for pair in zip(factor.atoms, factor.logs, strict=True)))
+    others = tuple(factor for factor in term.factors if factor.kind != BINDING)
+    return Term(term.order, others).times(Term((), (Factor(BINDING, tuple(parts), tuple(parts.values())),)))
+
+
 def _swap(terms: Terms, old: Factor, new: Term) -> Terms:
     """Replace a factor wherever it stands. A rising sigmoid also takes the place of x in x / (K + x)."""
     swapped = []
     for term in terms:
         if old in term.factors:
             order = list(term.order)
-            if old.kind == BINDING and new.factors[0].kind == laws.ACTIVATION:
+            if old.kind == BINDING and any(factor.kind == laws.ACTIVATION for factor in new.factors):
                 if old.atoms[0][0] not in order:
                     return ()
                 order.remove(old.atoms[0][0])

@@ -2,11 +2,13 @@
 
 A slope's error has two parts: that of its estimate, and a share (the misfit) of the gross flux through the
 species. The second keeps fast equilibria, whose net slope says little, from outweighing all other states.
+While the misfit is large the model cannot tell the gross flux, so a guess from the data stands in for it.
 """
 
 import numpy as np
 
 from drybench.discovery.networks.compiled import compiled, factor_values, term_products
+from drybench.discovery.networks.laws import NONE
 
 _DEGREES = 2.0  # of the Student distribution of errors
 _STEP = 1e-6
@@ -47,37 +49,44 @@ def _least_squares(rows: np.ndarray, count: int, solution: np.ndarray, variances
 
 
 @compiled
-def _combine(columns: np.ndarray, constants: np.ndarray, net: np.ndarray, gross: np.ndarray) -> None:
-    for r in range(len(net)):
-        net[r], gross[r] = 0.0, 0.0
-    for t in range(len(columns)):
-        for r in range(len(net)):
-            net[r] += constants[t] * columns[t, r]
-            gross[r] += abs(constants[t] * columns[t, r])
-
-
-@compiled
 def _reweigh(
-    target: np.ndarray, net: np.ndarray, gross: np.ndarray, least_misfit: float, weights: np.ndarray
+    orders: np.ndarray,
+    columns: np.ndarray,
+    constants: np.ndarray,
+    blurs: np.ndarray,
+    target: np.ndarray,
+    least_misfit: float,
+    weights: np.ndarray,
 ) -> tuple[float, float, float]:
-    """Set the weights that these residuals imply. Returns the mean loss, the misfit and the share of outliers."""
-    count = len(net)
-    misfit = 1.0
-    for _ in range(7):
-        total, shares = 0.0, 1e-9
+    """Set the weights that the residuals imply. Returns the mean loss, the misfit and the share of outliers."""
+    count = len(weights)
+    squares, gross, known = target[0].copy(), target[2].copy(), np.zeros(count)
+    for t in range(len(orders)):
         for r in range(count):
-            modelled = (misfit * (gross[r] + target[2, r])) ** 2
-            variance = modelled + target[1, r] ** 2
-            square = (target[0, r] - net[r]) ** 2 / variance
-            total += modelled / variance * (_DEGREES + 1) * square / (_DEGREES + square)
-            shares += modelled / variance
-        misfit = max(misfit * (total / shares) ** 0.9, least_misfit)
-    loss, outliers = 0.0, 0.0
+            squares[r] -= constants[t] * columns[t, r]
+            gross[r] += abs(constants[t] * columns[t, r])
+        for slot in range(orders.shape[1]):
+            a = orders[t, slot]
+            if a != NONE:
+                for r in range(count):
+                    known[r] += abs(constants[t] * columns[t, r]) * blurs[a, r]
     for r in range(count):
-        variance = (misfit * (gross[r] + target[2, r])) ** 2 + target[1, r] ** 2
-        square = (target[0, r] - net[r]) ** 2 / variance
+        squares[r], known[r] = squares[r] ** 2, known[r] ** 2 + target[1, r] ** 2
+    misfit = 1.0
+    for _ in range(9):
+        total, shares, fade = 0.0, 1e-9, np.sqrt(misfit)
+        for r in range(count):
+            modelled = (misfit * (gross[r] + fade * target[3, r])) ** 2
+            share, square = modelled / (modelled + known[r]), squares[r] / (modelled + known[r])
+            total += share * (_DEGREES + 1) * square / (_DEGREES + square)
+            shares += share
+        misfit = max(misfit * (total / shares) ** (0.5 if total < 0.1 * shares else 0.8), least_misfit)
+    loss, outliers, fade = 0.0, 0.0, np.sqrt(misfit)
+    for r in range(count):
+        variance = (misfit * (gross[r] + fade * target[3, r])) ** 2 + known[r]
+        square = squares[r] / variance
         weights[r] = np.sqrt((_DEGREES + 1) / (_DEGREES + square) / variance)
-        loss += np.log(variance / target[2, r] ** 2 * (1 + min(square, 1e5) / _DEGREES) ** 3)
+        loss += np.log(variance / target[2, r] ** 2 * (1 + min(square, 1e4) / _DEGREES) ** 3)
         outliers += square > 36
     return loss / (2 * count), misfit, outliers / count
 
@@ -101,12 +110,13 @@ def fit_terms(
     logs: np.ndarray,
     bounds: np.ndarray,
     x: np.ndarray,
+    blurs: np.ndarray,
     target: np.ndarray,
     weights: np.ndarray,
     least_misfit: float,
     loss_to_beat: float,
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, float, float, int]:
-    """Fit `logs` and `weights` in place. The rows of `target` are the slopes, their errors and their scales.
+    """Fit `logs` and `weights` in place. The rows of `target` are the rates, errors, sizes and turnovers of `Slopes`.
 
     Returns the constants; their variances as a share of the sum of squares; the terms' values followed by the
     sum's derivatives by `logs`; the loss, misfit and share of outliers; and the number of linear solves.
@@ -114,7 +124,7 @@ def fit_terms(
     terms, free, count = len(orders), len(logs), x.shape[1]
     size = terms + free
     values, columns, trial = np.empty((len(factors), count)), np.zeros((size, count)), np.empty((terms, count))
-    rows, net, gross = np.empty((size + 1, count + free)), np.empty(count), np.empty(count)
+    rows, nudged = np.empty((size + 1, count + free)), np.empty((1, count))
     constants, step, variances, moved = np.zeros(terms), np.zeros(size), np.zeros(size), logs.copy()
     loss, misfit, outliers, solves = np.inf, 1.0, 1.0, 0
     for _ in range(6):
@@ -135,18 +145,17 @@ def fit_terms(
                     constants[t] = step[t]
                     for r in range(count):
                         columns[t, r] = trial[t, r]
-                _combine(trial, constants, net, gross)
                 for f in range(len(factors)):
                     for p in range(factors[f, 1], factors[f, 2]):
                         moved[p] += _STEP
-                        factor_values(factors, f, atoms, moved, x, rows[:1].reshape(1, -1), 0)
+                        factor_values(factors, f, atoms, moved, x, nudged, 0)
                         moved[p] = logs[p]
                         for r in range(count):
                             columns[terms + p, r] = 0.0
                         for t in range(terms):
                             if links[t, 0] == f or links[t, 1] == f or links[t, 2] == f:
                                 for r in range(count):
-                                    change = (rows[0, r] - values[f, r]) / (values[f, r] + 1e-300) / _STEP
+                                    change = (nudged[0, r] - values[f, r]) / (values[f, r] + 1e-300) / _STEP
                                     columns[terms + p, r] += constants[t] * trial[t, r] * change
             elif attempt == 0:
                 return constants, variances, columns, np.inf, 1.0, 1.0, solves
@@ -169,7 +178,7 @@ def fit_terms(
         for t in range(size):
             variances[t] *= max(squares, 0.1 * count)
         before = loss
-        loss, misfit, outliers = _reweigh(target, net, gross, least_misfit, weights)
+        loss, misfit, outliers = _reweigh(orders, columns, constants, blurs, target, least_misfit, weights)
         if loss > before - 0.01 or loss > loss_to_beat + min(2 * (before - loss), 0.3):
             break
     return constants, variances, columns, loss, misfit, outliers, solves

@@ -8,6 +8,8 @@ import numpy as np
 
 SOLVER_NOISE = 1e-6
 """The relative error of a simulated concentration."""
+_NOISY = 30 * SOLVER_NOISE
+_ABSOLUTE = 1e-11
 _DEGREE = 8
 _NARROWEST = 11
 
@@ -29,6 +31,10 @@ class Slopes:
     errors: np.ndarray
     sizes: np.ndarray
     """What a slope is small or large against, where it is near zero."""
+    turnovers: np.ndarray
+    """A guess at the gross flux, from how fast the species moves elsewhere in the run."""
+    blurs: np.ndarray
+    """The relative error of a concentration that is near a solver's absolute tolerance."""
     run: np.ndarray
     """The run of each state."""
     noise: float
@@ -36,17 +42,24 @@ class Slopes:
     scales: np.ndarray
     """A typical concentration of each species."""
 
+    @property
+    def noisy(self) -> bool:
+        return self.noise > _NOISY
+
 
 def estimate_slopes(runs: Sequence[Run], states: int) -> Slopes:
     """Slopes at about this many states, placed where the runs move."""
     noise = estimate_noise(runs)
-    parts = [_run_slopes(run, moving_rows(run, max(states // len(runs), 4)), noise) for run in runs]
-    x, rates, errors, sizes = (np.ascontiguousarray(np.vstack(part).T) for part in zip(*parts, strict=True))
+    share = max(states // (len(runs) + 1), 4)
+    parts = [_run_slopes(run, moving_rows(run, share * (1 + (run is runs[0]))), noise) for run in runs]
+    x, rates, errors, sizes, turnovers, blurs = (
+        np.ascontiguousarray(np.vstack(part).T) for part in zip(*parts, strict=True)
+    )
     scales = typical(np.abs(x), 1.0)
     sizes += 1e-6 * typical(np.abs(rates), 1.0)[:, None]
-    errors = np.minimum(errors + 1e-7 * sizes, 1e15 * sizes)
+    errors = np.minimum(errors + 1e-7 * sizes + 5 * SOLVER_NOISE * turnovers, 1e15 * sizes)
     run = np.repeat(np.arange(len(runs)), [len(part[0]) for part in parts])
-    return Slopes(x, rates, errors, sizes, run, noise, scales)
+    return Slopes(x, rates, errors, sizes, turnovers, blurs, run, noise, scales)
 
 
 def typical(magnitudes: np.ndarray, default: float) -> np.ndarray:
@@ -89,7 +102,7 @@ def moving_rows(run: Run, count: int) -> np.ndarray:
 
 def _run_slopes(run: Run, rows: np.ndarray, noise: float) -> tuple[np.ndarray, ...]:
     """Widen a local polynomial for as long as its error falls and it agrees with the narrower ones."""
-    length, noisy = len(run.times), noise > 30 * SOLVER_NOISE
+    length, noisy = len(run.times), noise > _NOISY
     width = min(_NARROWEST, length)
     x, rates, errors = _local_fit(run, rows, width // 2, width, width, noise)
     # Windows that look only ahead leave out a jump between the first rows.
@@ -108,7 +121,11 @@ def _run_slopes(run: Run, rows: np.ndarray, noise: float) -> tuple[np.ndarray, .
     # A transient that is over by the second row leaves no trace of its slope in the first.
     unresolved = errors[0] > 1e-3 * np.abs(rates[0]) + 30 * noise * np.abs(x[0]) / elapsed[0]
     errors[0, unresolved & (length > 100 or not noisy)] = np.inf
-    return x, rates, errors, sizes
+    jump = np.abs(run.values[1] - run.values[0]) / elapsed[0] / (np.abs(run.values[:2]).sum(axis=0) + 1e-300)
+    pace = np.maximum(np.abs(rates) - errors, 0) / (np.abs(x) + np.abs(x).mean(axis=0) + 1e-300)
+    turnovers = np.maximum(pace.max(axis=0), jump * (jump * elapsed[0] > 0.2) * unresolved) * np.abs(x)
+    tolerance = np.where(x[0] > 0, _ABSOLUTE * x[0], np.minimum(_ABSOLUTE, 1e-4 * np.abs(x).max(axis=0)))
+    return x, rates, errors, sizes, turnovers, np.minimum(tolerance / (np.abs(x) + 1e-300), 3.0)
 
 
 def _local_fit(

@@ -2,82 +2,22 @@
 
 import itertools
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import NamedTuple
 
 import numpy as np
 
-from drybench.discovery.networks.compiled import term_values
-from drybench.discovery.networks.equations import Equation
 from drybench.discovery.networks.laws import Term, written_scale
 from drybench.discovery.networks.model import Reaction, rounded
-from drybench.discovery.networks.slopes import SOLVER_NOISE, Slopes
+from drybench.discovery.networks.reconciliation import Amount, Column
 
-_SEARCHED_SPECIES = 7
-
-
-class Amount(NamedTuple):
-    """A term's coefficient in one species' equation, in amount per time."""
-
-    value: float
-    error: float
+_SEARCHED_SPECIES = 6
+_OPEN_CHOICES = 5
 
 
-Column = dict[int, Amount]
-
-
-def split_fluxes(equations: Sequence[Equation], slopes: Slopes, volumes: Sequence[float]) -> list[Reaction]:
-    """Irreversible reactions of one term each, which together give the equations."""
-    conserved = conservation_laws(slopes) / np.array(volumes)
-    return [
-        reaction
-        for term, column in _columns(equations, slopes, volumes)
-        for reaction in _Splitter(term, conserved).split(column)[1]
-    ]
-
-
-def conservation_laws(slopes: Slopes) -> np.ndarray:
-    """Rows of weights whose sum over the concentrations is constant in every run."""
-    count = len(slopes.x)
-    if slopes.noise > 30 * SOLVER_NOISE or slopes.x.shape[1] < 4 * count:
-        return np.zeros((0, count))
-    scaled = slopes.x / slopes.scales[:, None]
-    first = scaled[:, np.searchsorted(slopes.run, slopes.run)]
-    moves = (scaled - first) / (np.abs(scaled).max(axis=0) + np.abs(first).max(axis=0) + 1e-300)
-    _, sizes, directions = np.linalg.svd(moves.T, full_matrices=False)
-    laws = directions[sizes < 1e-11 * sizes[0]]
-    return np.where(np.abs(laws) > 1e-7, laws, 0) / slopes.scales
-
-
-def _columns(equations: Sequence[Equation], slopes: Slopes, volumes: Sequence[float]) -> list[tuple[Term, Column]]:
-    """Each distinct term, in the version of the equation that fits best, with its coefficients."""
-    found: dict[tuple, list[tuple[Term, Column]]] = {}
-    for species in sorted(range(len(equations)), key=lambda index: equations[index].misfit):
-        equation = equations[species]
-        for term, constant, spread in zip(equation.terms, equation.constants, equation.spreads, strict=True):
-            alike = found.setdefault(term.shape, [])
-            slack = min(0.01 + 10 * equation.misfit, 0.3)
-            for other, column in alike:  # noqa: B007
-                if species not in column and (ratio := _ratio(term, other, slopes.x, slack)):
-                    break
-            else:
-                ratio, column = 1.0, {}
-                alike.append((term, column))
-            value = float(constant * ratio * volumes[species])
-            if value:
-                column[species] = Amount(value, abs(value) * min(float(spread / abs(constant)) + 1e-4, 0.15))
-    return [pair for alike in found.values() for pair in alike]
-
-
-def _ratio(term: Term, other: Term, x: np.ndarray, slack: float) -> float | None:
-    """The ratio of two terms, if it is nearly the same at all states."""
-    if term == other:
-        return 1.0
-    values = term_values([Term((), term.factors), Term((), other.factors)], x)
-    ratios = (values[0] + 1e-300) / (values[1] + 1e-300)
-    low, middle, high = np.quantile(ratios, [0.15, 0.5, 0.85])
-    return float(middle) if high - low < slack * middle else None
+def split_column(term: Term, column: Column, laws: np.ndarray) -> list[Reaction]:
+    """Irreversible reactions with this term as their law, which together give its coefficients."""
+    return _Splitter(term, laws).split(column)[1]
 
 
 @dataclass(frozen=True)
@@ -90,7 +30,8 @@ class _Splitter:
         if not column:
             return 0.0, []
         best: tuple[float, list[Reaction]] = (np.inf, [])
-        steps = sorted(((self._cost(*step, column), step) for step in self._first_steps(column)), key=lambda s: s[0])
+        steps = [(self._cost(*step, column), step) for step in self._first_steps(column)]
+        steps.sort(key=lambda step: step[0] + bool(step[1][2]) + 0.2 * len(step[1][2]))
         for cost, (counts, rate, rest) in steps[: 1 if len(column) > _SEARCHED_SPECIES else 4]:
             if cost + bool(rest) < min(limit, best[0]):
                 later, reactions = self.split(rest, min(limit, best[0]) - cost)
@@ -106,13 +47,15 @@ class _Splitter:
         """Ways to use up the smallest coefficient: the stoichiometry, the rate and what is left."""
         smallest = min(column, key=lambda species: abs(column[species].value))
         paired = self.term.order.count(smallest) == 2 and column[smallest].value < 0 and len(column) > 1
-        for times in (1, 2) if paired or len(column) > 2 else (1,):
+        for times in (1, 2) if paired else (1,):
             rate, error = abs(column[smallest].value) / times, column[smallest].error / times
             choices = {species: self._counts(species, amount, rate, error) for species, amount in column.items()}
             choices[smallest] = [times]
-            open_species = sorted((s for s in column if len(choices[s]) > 1), key=lambda s: column[s].value)
-            for species in open_species[6:]:
-                choices[species] = choices[species][:1]
+            likeliest = sorted(
+                column, key=lambda s: (s not in self.term.needs, choices[s][0] == 0, -abs(column[s].value))
+            )
+            for species in [species for species in likeliest if species != smallest][_OPEN_CHOICES:]:
+                choices[species] = [0]
             for picked in itertools.product(*choices.values()):
                 counts, rest = {}, {}
                 for (species, amount), count in zip(column.items(), picked, strict=True):
@@ -140,6 +83,11 @@ class _Splitter:
         for species, count in counts.items():
             if abs(count) > max(self.term.order.count(species), 1):
                 cost += 0.6 if abs(count) == 2 and count > 0 else 1.3
+        # Equal constants are common, so they do not by themselves tie together steps that have no common substrate.
+        if len(counts) > 1 and not self.term.needs.intersection(used):
+            cost += 1.1 * (len(counts) - 1 - bool(used and made))
+        if not used and len(column) > _SEARCHED_SPECIES:
+            cost += 0.5 * any(column[species].value < 0 for species in self.term.needs.intersection(column))
         if len(self.conserved):
             parts = self.conserved[:, list(counts)] * list(counts.values())
             cost += 3 * (np.abs(parts.sum(axis=1)).sum() > 1e-3 * np.abs(parts).sum() + 1e-300)
