@@ -1,0 +1,27 @@
+"""Baselines with no language model: a design chooses the queries, and a fitter reads the answer from them."""
+
+from typing import Literal
+
+from drybench.agents.autoscilab.engines import EngineSettings, engine_version
+from drybench.agents.contract import Context, method
+from drybench.labs.open_lab import OpenLab
+
+
+class BaselineSettings(EngineSettings):
+    design: Literal["random", "latin-hypercube", "bayesian-optimisation", "bayesian-design", "uncertainty"] = (
+        "latin-hypercube"
+    )
+    fitter: Literal["pysr", "operon", "textbook", "beam-search", "genie3", "gies", "notears"]
+
+
+def preflight(settings: BaselineSettings) -> dict[str, str]:
+    return engine_version(settings.fitter, settings)
+
+
+@method(settings=BaselineSettings, labs=("chem", "newton", "grn"), roles=(), preflight=preflight)
+def solve(lab: OpenLab, context: Context) -> str:
+    from drybench.agents.baselines.designs import collect
+    from drybench.agents.baselines.fitters import answer, space_for
+
+    space = collect(lab, context, space_for(lab, context.settings))
+    return (len(space.x) > 1 and answer(context, space)) or lab.do_nothing()
