@@ -9,7 +9,8 @@ from pathlib import Path
 import pytest
 from support.faults import REPLIES, faithful, project_for, scores_by_task, undisturbed
 from support.needs import ROOT, missing, program
-from support.project import finish, wait_until
+from support.processes import wait_until
+from support.project import finish
 from support.provider import Provider
 from support.replies import turn_of
 

@@ -7,12 +7,13 @@ import signal
 from collections import Counter
 
 import psutil
+from support.processes import has_ended, wait_until
+from support.project import Project, finish
+from support.provider import SLOW, TRANSIENT, Provider
+from support.replies import OBSERVE, code, submit, turn_of
 
 from drybench.episodes.journal import read_events
 from drybench.hashing import digest
-from support.project import Project, finish, wait_until
-from support.provider import SLOW, TRANSIENT, Provider
-from support.replies import OBSERVE, code, submit, turn_of
 
 _STORE = "shared_variables.add('rate', float(experiment_history['iteration_0'].iloc[-1, 0]) + 0.1)"
 _SUBMIT = """
@@ -46,7 +47,7 @@ def faithful(messages):
 
 def project_for(folder, provider, tasks, repeats, concurrency, **config):
     model = provider.model(
-        concurrency=concurrency, max_output_tokens=2000, idle_timeout_s=2, timeout_s=4, max_attempts=20
+        concurrency=concurrency, max_output_tokens=400, idle_timeout_s=2, timeout_s=4, max_attempts=20
     )
     benchmark = {"lab": "scigym", "source": "builtin", "limit": tasks, "code_timeout_s": 0.3}
     agents = {"scripted": {"method": "chat", "model": model}}
@@ -94,14 +95,7 @@ def _kill(process, whole_group):
     descendants = psutil.Process(process.pid).children(recursive=True)
     (os.killpg if whole_group else os.kill)(process.pid, signal.SIGKILL)
     process.communicate()
-    wait_until(lambda: not any(map(_is_running, descendants)))
-
-
-def _is_running(process):
-    try:
-        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
+    wait_until(lambda: all(has_ended(one.pid) for one in descendants))
 
 
 def _check_requests(project, provider):

@@ -8,9 +8,11 @@ import time
 import psutil
 
 
-def wait_until(condition):
-    deadline = time.monotonic() + 120
+def wait_until(condition, process=None):
+    """If `process` ends first, fail with its output."""
+    deadline = time.monotonic() + 300
     while not (result := condition()):
+        assert process is None or process.poll() is None, process.communicate()[0]
         assert time.monotonic() < deadline
         time.sleep(0.02)
     return result

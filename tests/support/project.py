@@ -3,7 +3,6 @@
 import os
 import subprocess
 import sys
-import time
 from pathlib import Path
 
 import pandas as pd
@@ -59,11 +58,3 @@ def finish(process, fails=False, typed=None):
     assert (process.returncode != 0) == fails, output
     assert "Traceback" not in output, output
     return output
-
-
-def wait_until(condition, process=None):
-    deadline = time.monotonic() + 600
-    while not condition():
-        assert process is None or process.poll() is None, process.communicate()[0]
-        assert time.monotonic() < deadline, "the condition never came true"
-        time.sleep(0.02)

@@ -19,7 +19,7 @@ MODELS = (
 def stand_in(systems, repeats=3):
     """Rows as the Hub's might be, each a distinct text, with the `rp_f1` that its edit must score.
 
-    The first model submits the truth, the last one the partial model, and the others drop reactions and change constants.
+    The first model submits the truth and the last the partial model. The others drop reactions and change constants.
     """
     rng = random.Random(0)
     rows = []
