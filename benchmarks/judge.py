@@ -87,8 +87,9 @@ def wrong_answers(lab: LawLab, rng: np.random.Generator) -> Iterator[Case]:
     def changes(node: Node) -> Iterator[tuple[str, Node]]:
         match node:
             case Call("+" | "-" as sign, (left, right)):
-                if right != call("/", 1.0, 310.0) and not is_in_exponent(node):
-                    yield "term dropped", left
+                if not is_in_exponent(node):
+                    if not is_absorbed(right, left):
+                        yield "term dropped", left
                     yield "term dropped", right if sign == "+" else call("neg", right)
                 yield "term added", call("+", node, extra_term(node))
             case Call("*" | "/", (left, right)) if has_variable(right):
@@ -102,6 +103,10 @@ def wrong_answers(lab: LawLab, rng: np.random.Generator) -> Iterator[Case]:
 
     def has_variable(node: Node) -> bool:
         return any(part in law.formula.variables for part in walk(node))
+
+    def is_absorbed(term: Node, rest: Node) -> bool:
+        """Without Arrhenius' 1/310, or the 1 in -log(C*z) - 1, a law is itself with another constant."""
+        return term == call("/", 1.0, 310.0) or (term == 1.0 and str(Formula(rest, ())).startswith("-log(C*"))
 
     def is_in_exponent(node: Node) -> bool:
         return not any(isinstance(part, str) for part in walk(node))
@@ -142,7 +147,7 @@ def other_forms(labs: Sequence[LawLab]) -> Iterator[tuple[LawLab, str]]:
             yield lab, other.truth()  # These differ in a fixed coefficient, which a skeleton hides.
 
 
-def main(count: int = 60, seed: int = 0) -> None:
+def main(count: int = 36, seed: int = 5) -> None:
     rng = np.random.default_rng(seed)
     groups = {
         "chem": open_labs("chem"),

@@ -79,6 +79,7 @@ def test_a_sample_of_right_and_wrong_answers(settings):
         ("m10_be_distribution__easy__v2", "exp(-1e-14*omega/T**3)/(1 - exp(-1e-14*omega/T**3))"),
         ("m10_be_distribution__easy__v2", "1/(2.71828**(1e-14*omega/T**3) - 1)"),
         ("m10_be_distribution__easy__v1", "0.5*coth(5e-15*sqrt(omega)/T) - 0.5"),
+        ("m10_be_distribution__hard__v2", "-1/log(1e-14*omega**1.5/T**3)"),
         ("m10_be_distribution__hard__v2", "1/(31.19 - 1.5*log(omega) + 3*log(T))"),
     ],
 )

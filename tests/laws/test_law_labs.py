@@ -238,6 +238,15 @@ def test_a_generated_law_is_measured_as_it_is_scored_and_is_no_published_one(lab
         assert task.content["formula"] not in map(str, known)
 
 
+@pytest.mark.parametrize(("lab", "keys"), [("chem", {}), ("grn", {}), ("newton", {"protocol": "native"})])
+def test_a_brief_tells_nothing_but_the_topic_and_the_system(lab, keys):
+    benchmark = load_benchmark(lab, **keys)
+    briefs = {}
+    for task in benchmark.tasks:
+        brief = benchmark.open(task).brief
+        assert briefs.setdefault((task.info.get("topic"), task.info.get("system")), brief) == brief
+
+
 def test_published_rows_stand_only_beside_the_published_tasks():
     def rows(lab, **keys):
         benchmark = load_benchmark(lab, **keys)

@@ -24,7 +24,8 @@ NUMBER_SLACK = 0.001
 _TOLERANCE = 1e-7
 _LOG_LIMIT = 230.0  # Beyond 1e100 and 1e-100, overflow depends on how a formula is arranged.
 _COINCIDENCE = 1e-4
-_RESTARTS = 4
+_RESTARTS = 24
+_RESTARTS_PER_MINIMUM = 4
 
 
 @dataclass(frozen=True)
@@ -154,7 +155,9 @@ def _close_fits(family: _Family, written: _Candidate, is_inside: np.ndarray) -> 
         return gaps[~np.isnan(gaps)]
 
     costs: list[float] = []
-    for start in _starts(family, written):
+    for tried, start in enumerate(_starts(family, written)):
+        if tried > _RESTARTS_PER_MINIMUM * len(costs):
+            return
         if len(gaps := gaps_at(start, written.usable)):
             start[-1] = -finite(np.median(gaps))
         position, cost = descend(residuals, start, family.low, family.high, 60, stall=1e-2, enough=1e-9)

@@ -16,12 +16,11 @@ from drybench.labs.grn.public import SIGNAL, Edge, GraphBrief, write_graph
 from drybench.labs.grn.published import motif_edges, published_tasks
 from drybench.labs.laws.public import Output
 from drybench.labs.laws.queries import Points, QueryLab, QueryProtocol, QuerySource, generate
-from drybench.labs.laws.quoted import AUTOSCILAB, quoted_rows
+from drybench.labs.laws.quoted import quoted_rows
 
 _CAVEATS = {
-    AUTOSCILAB: "Over all tasks. They hold only five graphs, so compare with the fixed guess.",
+    "": "The tasks hold only five graphs, so compare with the fixed guess.",
     "LLM-AutoSciLab": "Its released code shows the model each candidate's F1 against the true graph.",
-    "Table 4": "The table states no budget or task list.",
 }
 
 

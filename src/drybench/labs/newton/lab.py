@@ -14,7 +14,7 @@ from drybench.labs.display import display_table
 from drybench.labs.laws.lab import LawLab, law_values
 from drybench.labs.laws.public import LawBrief, Output
 from drybench.labs.laws.queries import Points, QueryProtocol, QuerySource, generate, read_inputs
-from drybench.labs.laws.quoted import AUTOSCILAB, quoted_rows
+from drybench.labs.laws.quoted import quoted_rows
 from drybench.labs.newton import generator
 from drybench.labs.newton.systems import SYSTEMS
 from drybench.labs.newton.topics import TIERS, in_system, published_laws
@@ -25,9 +25,8 @@ SystemName = Literal["vanilla", "simple", "complex"]
 
 _SYSTEM_NAMES: tuple[SystemName, ...] = ("vanilla", "simple", "complex")
 _CAVEATS = {
-    "arXiv": "Over all tasks. A language model judged symbolic accuracy, and RMSLE skipped NaN predictions.",
+    "": "A language model judged symbolic accuracy, and RMSLE skipped NaN predictions.",
     "2510.07172": "Queries were not limited, and RMSLE outliers were left out of the mean.",
-    f"{AUTOSCILAB}, Table 4": "The table states no budget or task list.",
     "LLM-AutoSciLab": "Its released code scores candidates on the test points while it runs.",
 }
 
