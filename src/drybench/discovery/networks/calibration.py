@@ -9,7 +9,7 @@ import numpy as np
 from drybench.discovery.networks.equations import Work
 from drybench.discovery.networks.laws import Term, log_bounds
 from drybench.discovery.networks.model import Network, Reaction
-from drybench.discovery.networks.slopes import Run, moving_rows
+from drybench.discovery.networks.slopes import Run, Slopes, moving_rows
 
 _FLOOR = 1e-7
 _ITERATIONS = 80
@@ -29,14 +29,16 @@ class Target(NamedTuple):
     weights: np.ndarray
 
     @classmethod
-    def of(cls, run: Run, scales: np.ndarray, weight: float = 1.0, rows: int = 60, noise: float = 0.0) -> "Target":
+    def of(cls, run: Run, slopes: Slopes, weight: float = 1.0, rows: int = 60) -> "Target":
         last = len(run.times) - 1
         kept = np.union1d(moving_rows(run, rows // 2), np.linspace(0, last, rows).round().astype(int))
         # A row counts for the rows that it stands for, and a little for itself.
         spans = np.gradient(kept.astype(float))
         weights = 0.85 * spans / spans.sum() + 0.15 / len(kept)
         peaks = np.abs(run.values).max(axis=0)
-        floors = max(_FLOOR, 0.01 * noise) * np.where(peaks > 1e-20 * scales, peaks, scales)
+        floors = _FLOOR * np.where(peaks > 1e-20 * slopes.scales, peaks, slopes.scales)
+        if slopes.noisy:  # Values below zero show noise that does not shrink with the signal.
+            floors = np.maximum(floors, -10 * run.values.min(axis=0))
         return cls(run.values[0], run.times[kept], run.values[kept], floors, weight * weights)
 
 
@@ -77,6 +79,11 @@ def calibrate(
         else:
             damping = max(damping * 8, 0.003)
     return network, current.loss
+
+
+def calibrate_to_runs(network: Network, runs: Sequence[Run], slopes: Slopes, work: Work) -> Network:
+    targets = [Target.of(run, slopes, 1 / len(runs), rows=100 if slopes.noisy else 30) for run in runs]
+    return calibrate(network, targets, slopes.scales, work)[0]
 
 
 def patch(network: Network, target: Target, scales: np.ndarray, work: Work) -> tuple[Network, float]:

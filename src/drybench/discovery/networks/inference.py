@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from drybench.discovery.networks.calibration import Target, calibrate, patch
+from drybench.discovery.networks.calibration import Target, calibrate, calibrate_to_runs, patch
 from drybench.discovery.networks.compiled import term_values
 from drybench.discovery.networks.conventions import as_written
 from drybench.discovery.networks.equations import Equation, Work
@@ -29,12 +29,11 @@ def infer_networks(
     slopes = estimate_slopes(runs, int(np.clip(30 * count, 500, 1000)))
     searches = search_equations(slopes, Work(0.75 * allowed), rng)
     best = [search.best for search in searches]
-    first = Target.of(runs[0], slopes.scales)
+    first = Target.of(runs[0], slopes)
     enough = _GOOD_ENOUGH + 1.2 * slopes.noise
     network = _assemble(blank, best, slopes, agree=True)
     if slopes.noisy or len(runs[0].times) < 100:  # Slopes are then a poor guide to the constants.
-        targets = [Target.of(run, slopes.scales, 1 / len(runs), 30, slopes.noise) for run in runs]
-        network, _ = calibrate(network, targets, slopes.scales, Work(0.3 * allowed))
+        network = calibrate_to_runs(network, runs, slopes, Work(0.3 * allowed))
     found = [calibrate(network, [first], slopes.scales, Work(0.12 * allowed), good_enough=1e-4 + 0.9 * slopes.noise)]
 
     # Where the mechanism was not found, settle for a network that holds near the first run.

@@ -67,7 +67,7 @@ class Network:
     def effects(self) -> np.ndarray:
         """Species by terms: the change of concentration for one unit of each term's flux."""
         effects = np.zeros((len(self.species), len(self.terms)))
-        for column, reaction in enumerate(reaction for reaction in self.reactions for _ in reaction.terms):
+        for column, reaction in enumerate(owner for owner in self.reactions for _ in owner.terms):
             for species, count in reaction.changes.items():
                 effects[species, column] = count / self.volumes[species]
         return effects
@@ -79,8 +79,10 @@ class Network:
 
     def with_logs(self, logs: np.ndarray) -> Self:
         count = len(self.terms)
-        constants = iter(np.copysign(np.exp(logs[:count]), self.constants).tolist())
-        terms = iter(with_logs(self.terms, logs[count:]))
+        return self.with_terms(np.copysign(np.exp(logs[:count]), self.constants), with_logs(self.terms, logs[count:]))
+
+    def with_terms(self, new_constants: np.ndarray, new_terms: Iterable[Term]) -> Self:
+        constants, terms = iter(new_constants.tolist()), iter(new_terms)
         reactions = (
             old._replace(
                 constants=tuple(next(constants) for _ in old.terms), terms=tuple(next(terms) for _ in old.terms)

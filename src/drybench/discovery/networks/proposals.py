@@ -284,10 +284,11 @@ def _simpler(factor: Factor, library: Library) -> Iterator[Term]:
         weakest = int(np.argmin(np.abs(shares).mean(axis=1) / np.exp(factor.logs)))
         atoms, logs = (part[:weakest] + part[weakest + 1 :] for part in (factor.atoms, factor.logs))
         yield Term((), (Factor(BINDING, atoms, logs),))
-    elif factor.kind in (laws.ACTIVATION, laws.REPRESSION, laws.PLATEAU, laws.DECAY):
-        if len(factor.logs) == 1 or abs(factor.logs[1]) < 0.4:
-            rises = factor.kind in (laws.ACTIVATION, laws.PLATEAU)
-            yield Term((species,) * rises, (Factor(BINDING, factor.atoms[:1], factor.logs[:1]),))
+    elif factor.kind in (laws.PLATEAU, laws.DECAY) or (
+        factor.is_exponent(1) and len(factor.logs) == 2 and abs(factor.logs[1]) < 0.4
+    ):
+        rises = factor.kind in (laws.ACTIVATION, laws.PLATEAU)
+        yield Term((species,) * rises, (Factor(BINDING, factor.atoms[:1], factor.logs[:1]),))
 
 
 def _merged(term: Term) -> Term | None:
