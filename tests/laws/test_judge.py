@@ -119,6 +119,12 @@ def test_another_form_is_rejected(task, text):
     assert published(task).score(text)["symbolic"] == 0
 
 
+def test_a_huge_pk_cannot_stand_for_a_dropped_term():
+    benchmark = load_benchmark("chem", source="generated", count=18, tiers=["twisted"], seed=5)
+    lab = benchmark.bench(benchmark.tasks[-1]).lab
+    assert lab.score(lab.truth().replace("(1 + 10**(6.174 - pH))", "10**(6.174 - pH)"))["symbolic"] == 0
+
+
 def test_a_second_site_cannot_hide_in_the_first():
     benchmark = load_benchmark("chem", source="generated", count=15, tiers=["twisted"], seed=3)
     lab = benchmark.bench(benchmark.tasks[-1]).lab

@@ -100,7 +100,7 @@ class _Family:
 
     def _rank(self, position: np.ndarray, least_effect: float) -> int:
         _, logs, slopes = self.at(position)
-        slopes = slopes[np.abs(logs) < _LOG_LIMIT]
+        slopes = slopes[np.abs(logs - position[-1]) < _LOG_LIMIT]  # Slopes underflow before the scale is applied.
         return int(np.linalg.matrix_rank(slopes, tol=least_effect)) if len(slopes) else 0
 
 
