@@ -123,7 +123,7 @@ class Discovery:
         for done in range(0, total, self.settings.ensemble_batch):
             samples = min(self.settings.ensemble_batch, total - done)
             replies = self.advisers.ask("small", "autoscilab_sample", self.space, samples, **evidence)
-            skeletons, reasons = self.admit([read_hypothesis(reply) for reply in replies], "small model", _STALE)
+            skeletons, reasons = self.admit(sorted(map(read_hypothesis, replies)), "small model", _STALE)
             sizes.update(skeletons)
             dropped += reasons
             if abs(numerics.entropy(sizes) - before) < self.settings.entropy_tolerance:

@@ -16,7 +16,7 @@ Judged = list[tuple[Fit, float]]
 _RECENT = slice(-16, None)
 _NEW_RESTARTS = 2
 _HELD_OUT = 0.2
-_LEAST_ROWS_FOR_CONFIDENCE = 5
+_LEAST_ROWS_FOR_CONFIDENCE = 10
 _QUOTED_CHARS = 200
 
 

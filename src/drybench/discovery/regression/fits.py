@@ -60,10 +60,14 @@ class Observations:
         pruned = [self.pruned(one, rng) for one in sorted(fits, key=_cost)[:_LAWS_PRUNED]]
         return sorted({one.form.skeleton(): one for one in pruned[::-1]}.values(), key=_cost)
 
-    def pruned(self, current: LawFit, rng: np.random.Generator) -> LawFit:
-        """Cut out one part after another, for as long as a refit then costs less."""
+    def pruned(self, current: LawFit, rng: np.random.Generator, keep_factors: bool = False) -> LawFit:
+        """Cut out one part after another, for as long as a refit then costs less.
+
+        With `keep_factors`, a constant factor stays even if it happens to be near 1.
+        """
         while True:
-            cuts = {tree: Formula(tree, current.form.variables) for tree in _cuts(current.form.tree, current.constants)}
+            trees = _cuts(current.form.tree, current.constants, keep_factors)
+            cuts = {tree: Formula(tree, current.form.variables) for tree in trees}
             mildest = sorted(cuts.values(), key=lambda form: self._misfit(form, current.constants))[:_CUTS_TRIED]
             refits = (self.fit(form, rng, current.constants) for form in mildest)
             if (better := next((one for one in refits if one.cost < current.cost), None)) is None:
@@ -80,14 +84,16 @@ def _cost(law: LawFit) -> float:
     return law.cost
 
 
-def _cuts(node: Node, constants: Mapping[str, float]) -> Iterator[Node]:
+def _cuts(node: Node, constants: Mapping[str, float], keep_factors: bool) -> Iterator[Node]:
     """The trees in which one operation has given way to one of its arguments."""
     if not isinstance(node, Call):
         return
-    yield from (part for part in node.arguments if any(_is_variable(leaf, constants) for leaf in walk(part)))
+    varying = [part for part in node.arguments if any(_is_variable(leaf, constants) for leaf in walk(part))]
+    if not (keep_factors and node.operation in ("*", "/") and len(varying) == 1):
+        yield from varying
     yield from (part for part in node.arguments if isinstance(part, str) and part in constants)
     for place, part in enumerate(node.arguments):
-        for cut in _cuts(part, constants):
+        for cut in _cuts(part, constants, keep_factors):
             yield call(node.operation, *node.arguments[:place], cut, *node.arguments[place + 1 :])
 
 

@@ -65,9 +65,14 @@ class Laws(Space):
         return self._read(fit.form).evaluate(self.named(x), fit.constants)[:, None]
 
     def vary(self, ranked: list[Fit], rng: np.random.Generator) -> list[Fit]:
-        """The leader without the parts that it does not need. New parts come from the engine."""
-        leaders = [LawFit(self._read(fit.form), fit.constants, fit.error, fit.cost) for fit in ranked[:1]]
-        return [_as_fit(self.observations.pruned(leader, rng)) for leader in leaders]
+        """The leader with its numbers set free, if that pays, and without needless parts. The engine adds parts."""
+        if not ranked:
+            return []
+        leader = LawFit(self._read(ranked[0].form), ranked[0].constants, ranked[0].error, ranked[0].cost)
+        form, numbers = leader.form.free_numbers(exponents=True)
+        freed = self.observations.fit(form, rng, leader.constants | numbers)
+        best = freed if freed.cost < leader.cost else leader
+        return [_as_fit(self.observations.pruned(best, rng, keep_factors=True))]
 
     def logs(self, y: np.ndarray) -> np.ndarray:
         return self.observations.logs(y)

@@ -8,16 +8,15 @@ from typing import Any, Self
 
 import numpy as np
 import pandas as pd
-from scipy.optimize import nnls
 
-from drybench.agents.autoscilab.spaces.reaction_text import ReactionReader
 from drybench.agents.autoscilab.spaces.space import Fit, Space, Unusable
-from drybench.discovery.networks.calibration import Target, calibrate
-from drybench.discovery.networks.compiled import term_values
+from drybench.discovery.networks.calibration import calibrate_to_runs
 from drybench.discovery.networks.equations import Work
-from drybench.discovery.networks.model import Network
+from drybench.discovery.networks.hypotheses import fit_hypothesis, read_reactions
+from drybench.discovery.networks.laws import Factor, Term
+from drybench.discovery.networks.model import Network, Reaction
 from drybench.discovery.networks.slopes import Run, Slopes, estimate_slopes, typical
-from drybench.errors import ExperimentError
+from drybench.errors import ExperimentError, UserError
 from drybench.labs.laws.public import Input
 from drybench.labs.open_lab import OpenLab
 from drybench.labs.scigym.public import Brief
@@ -30,12 +29,13 @@ _ABSENT = 1e-15
 _LARGEST = 1e60
 _KEPT_ROWS = 60
 _SHOWN_ROWS = 6
-_WORK = 2e5
+_EFFORT = 0.1
+_REFIT_WORK = 2e5
 _MOST_STEPS = 3000
 _EDITS = 8
 _EXACT = 1e-3
 _DATA_PER_CURVE = 3
-_NUMBERING = re.compile(r"^\s*(?:[-*•]\s+|\d+[.)]\s+|\w+:(?=[^:]*(?:>|→|⇌)))")
+_BULLET = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s+")
 
 
 @dataclass(frozen=True)
@@ -91,91 +91,85 @@ class Networks(Space):
         return pd.concat([pd.DataFrame(places), table], axis=1)
 
     def parse(self, text: str) -> tuple[str, str]:
-        lines = [_NUMBERING.sub("", line.partition("#")[0]).strip() for line in re.split(r"[;\n]", text)]
-        if not 0 < len(lines := [line for line in lines if line]) <= MAX_REACTIONS:
-            raise Unusable(f"a network must have from 1 to {MAX_REACTIONS} reactions")
-        form = "; ".join(lines)
-        return form, _skeleton(self._network(form))
+        lines = [_BULLET.sub("", line.partition("#")[0]).strip() for line in re.split(r"[;\n]", text)]
+        if len(lines := [line for line in lines if line]) > MAX_REACTIONS:
+            raise Unusable(f"a network may have at most {MAX_REACTIONS} reactions")
+        network = self._read(lines)
+        if not all(reaction.changes for reaction in network.reactions):
+            raise Unusable("one of its reactions changes no species")
+        return "; ".join(lines), _skeleton(network)
 
     def fit(self, form: str, rng: np.random.Generator, start: Any = None, restarts: int = 0) -> Fit:
-        blank = self._network(form)
-        with np.errstate(all="ignore"):
-            starts = [] if start is None else [blank.with_logs(np.array(start))]
-            starts += [self._from_slopes(blank)] if restarts or not starts else []
-            fits = [calibrate(network, self._targets, self.scales, Work(_WORK * len(self.x))) for network in starts]
-        network, loss = min(fits, key=lambda pair: pair[1])
-        error, data = float(np.expm1(loss / len(self.x))), _DATA_PER_CURVE * self.x.size
-        if not (np.isfinite(network.logs).all() and np.isfinite(error)):
-            raise Unusable("it cannot be simulated")
-        cost = 2 * data * np.log(error + _EXACT) + len(network.logs) * np.log(data)
-        return Fit(form, _skeleton(blank), network.logs.tolist(), str(network).replace("\n", "; "), error, float(cost))
+        runs, networks = self._runs, []
+        with np.errstate(all="ignore"), suppress(RuntimeError, ValueError):  # Its rates overflow.
+            if start is not None:
+                networks.append(calibrate_to_runs(self._network(start), runs, self._slopes, Work(_REFIT_WORK)))
+            if start is None or restarts:
+                networks.append(fit_hypothesis(self._network([]), form.split("; "), runs, _EFFORT))
+        fits = [self._as_fit(form, network) for network in networks if np.isfinite(network.logs).all()]
+        if not fits:
+            raise Unusable("its constants cannot be fitted")
+        return min(fits, key=lambda fit: fit.cost)
 
     def predict(self, fit: Fit, x: np.ndarray) -> np.ndarray:
-        network, floors = self._fitted(fit), _FLOOR * self.scales
+        network, floors = self._network(fit.constants), _FLOOR * self.scales
         return np.maximum([network.path(start, self.times, floors, 1e-4, _MOST_STEPS).values for start in x], floors)
 
     def vary(self, ranked: list[Fit], rng: np.random.Generator) -> list[Fit]:
         """The best of some edits to the leader: a reaction is dropped, made reversible, or made to saturate."""
-        if not ranked:
-            return []
-        lines = ranked[0].form.split("; ")
-        edits = [
-            "; ".join([*lines[:n], *edit, *lines[n + 1 :]])
-            for n, line in enumerate(lines)
-            for edit in self._edits(line)
-        ]
+        lines = ranked[0].form.split("; ") if ranked else []
+        edits = [[*lines[:n], *edit, *lines[n + 1 :]] for n, line in enumerate(lines) for edit in self._edits(line)]
         fits = []
-        for form in rng.permutation(edits)[:_EDITS].tolist():
+        for place in rng.permutation(len(edits))[:_EDITS]:
             with suppress(Unusable):
-                fits.append(self.fit(self.parse(form)[0], rng))
+                fits.append(self.fit(self.parse("; ".join(edits[place]))[0], rng))
         return sorted(fits, key=lambda fit: fit.cost)[:1]
 
     def logs(self, y: np.ndarray) -> np.ndarray:
         return np.log(np.maximum(y, _FLOOR * self.scales))
 
     def submission(self, fit: Fit) -> str:
-        return self._fitted(fit).to_sbml(self.brief.partial_sbml)
+        return self._network(fit.constants).to_sbml(self.brief.partial_sbml)
 
     def _edits(self, line: str) -> list[list[str]]:
-        names, reaction = self.outputs(self.brief), self._network(line).reactions[0]
-        if ":" in line or min(reaction.constants) < 0:
+        if ":" in line or "<->" in line:
             return [[]]
-        rate = "*".join(["_k", *(names[member] for member in reaction.reactants)])
-        saturated = [[f"{line}: {rate}/(_K + {names[member]})"] for member in sorted(set(reaction.reactants))]
-        return [[], [re.sub(r"[-=]+>|→", "<->", line)], *saturated]
+        names = [self.outputs(self.brief)[member] for member in self._read([line]).reactions[0].reactants]
+        laws = [" * ".join([*names[:n], f"saturate({name})", *names[n + 1 :]]) for n, name in enumerate(names)]
+        return [[], [line.replace("->", "<->")], *([f"{line}: {law}"] for law in laws)]
 
-    def _network(self, form: str) -> Network:
-        moving = [species for species in self.brief.species if species.changeable]
-        reservoirs = [species.id for species in self.brief.species if species.boundary]
-        reader = ReactionReader(self.outputs(self.brief), self.scales.tolist(), reservoirs)
-        reactions = tuple(map(reader.read, form.split("; ")))
-        return Network(tuple(self.outputs(self.brief)), tuple(species.volume for species in moving), reactions)
+    def _read(self, lines: list[str]) -> Network:
+        try:
+            return read_reactions(self._network([]), lines, self.scales)
+        except UserError as error:
+            raise Unusable(str(error)) from None
 
-    def _fitted(self, fit: Fit) -> Network:
-        return self._network(fit.form).with_logs(np.array(fit.constants))
+    def _network(self, reactions: Any) -> Network:
+        """From reactions as a journal gives them back, in lists."""
+        volumes = tuple(species.volume for species in self.brief.species if species.changeable)
+        return Network(tuple(self.outputs(self.brief)), volumes, tuple(_reaction(*one) for one in reactions))
 
-    @cached_property
-    def _targets(self) -> list[Target]:
-        targets = [Target.of(Run(self.times, values), self.scales, rows=20) for values in self.y]
-        return [target._replace(floors=_FLOOR * self.scales) for target in targets]
+    def _as_fit(self, form: str, network: Network) -> Fit:
+        fit = Fit(form, _skeleton(self._read(form.split("; "))), network.reactions, form, 0.0, 0.0)
+        error, data = self.misfit(fit, slice(None)), _DATA_PER_CURVE * self.x.size
+        cost = 2 * data * np.log(error + _EXACT) + len(network.logs) * np.log(data)
+        return fit._replace(error=error, cost=float(cost))
+
+    @property
+    def _runs(self) -> list[Run]:
+        return [Run(self.times, values) for values in self.y]
 
     @cached_property
     def _slopes(self) -> Slopes:
-        return estimate_slopes([Run(self.times, values) for values in self.y], 200)
+        return estimate_slopes(self._runs, 200)
 
-    def _from_slopes(self, network: Network) -> Network:
-        """First rate constants, by least squares on the measured rates of change."""
-        slopes, count = self._slopes, len(network.terms)
-        weights = 1 / (slopes.sizes + slopes.errors)
-        fluxes = term_values(network.terms, slopes.x) * network.constants[:, None]
-        columns = np.nan_to_num(network.effects[:, None] * fluxes.T * weights[..., None], posinf=0, neginf=0)
-        columns = columns.reshape(-1, count)
-        sizes = np.linalg.norm(columns, axis=0) + 1e-150
-        try:
-            shares, _ = nnls(columns / sizes, np.nan_to_num(slopes.rates * weights).ravel())
-        except (RuntimeError, ValueError):
-            raise Unusable("its rates overflow") from None
-        return network.with_logs(np.r_[np.log(np.maximum(shares, 0.01) / sizes), network.logs[count:]])
+
+def _reaction(reactants: Any, products: Any, constants: Any, terms: Any, reservoirs: Any) -> Reaction:
+    def factor(kind: int, atoms: Any, logs: Any) -> Factor:
+        return Factor(kind, tuple(map(tuple, atoms)), tuple(logs))
+
+    whole = tuple(Term(tuple(order), tuple(factor(*one) for one in factors)) for order, factors in terms)
+    return Reaction(tuple(reactants), tuple(products), tuple(constants), whole, tuple(reservoirs))
 
 
 def _run(lab: OpenLab, request: dict[str, Any]) -> Run | None:
