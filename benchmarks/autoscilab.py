@@ -14,7 +14,7 @@ import pandas as pd
 import psutil
 
 sys.path.append(str(Path(__file__).parents[1] / "tests"))
-from autoscilab.proposer import GRAPHS, LAWS, Proposer
+from support.proposer import GRAPHS, LAWS, Proposer
 from support.provider import Provider
 
 from drybench.api import LoadedBenchmark, load_benchmark, run_episode

@@ -3,7 +3,7 @@ import json
 
 import pytest
 from autoscilab.helpers import FREE, benchmark, events, notes, play, queries
-from autoscilab.proposer import LAWS, MOTIFS, Proposer, proposal, role_of
+from support.proposer import LAWS, MOTIFS, Proposer, proposal, role_of
 from support.provider import CONTEXT_FULL, EMPTY, NO_CREDIT, REFUSAL, Provider
 
 from drybench.api import run_episode

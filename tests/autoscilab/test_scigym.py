@@ -1,6 +1,6 @@
 import pytest
 from autoscilab.helpers import benchmark, events, notes, play
-from autoscilab.proposer import proposal, role_of
+from support.proposer import proposal, role_of
 
 
 def guesses(loaded):
