@@ -42,7 +42,7 @@ def timed_load(cores, **settings):
 
 
 def runner_for(text, species):
-    """libRoadRunner on the text itself. Only what it refuses is removed: diagrams and `fast` flags."""
+    """libRoadRunner on the text itself. Only what it refuses is mended: diagrams, `fast` flags and missing values."""
     roadrunner.Logger.disableLogging()
     try:
         runner = roadrunner.RoadRunner(text)
@@ -53,6 +53,8 @@ def runner_for(text, species):
                 document.enablePackage(plugin.getURI(), package, False)
         for reaction in document.getModel().getListOfReactions():
             reaction.setFast(False)
+        for parameter in document.getModel().getListOfParameters():
+            parameter.setValue(parameter.getValue() if parameter.isSetValue() else 0)
         runner = roadrunner.RoadRunner(libsbml.writeSBMLToString(document))
     runner.timeCourseSelections = [f"[{name}]" for name in species]
     return runner

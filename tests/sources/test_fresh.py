@@ -72,3 +72,12 @@ def test_a_task_without_a_twin_stays_and_the_reason_is_given(load, folder):
     found = load(folder({"m.xml": only_a}), twins=True)
     assert [task.id for task in found.tasks] == ["m"]
     assert "no exchange" in found.rejected["m-twin"]
+
+
+def test_a_seed_gives_the_same_tasks_in_every_release(load):
+    """Episode keys hash them."""
+    assert [task.hash[:12] for task in load("generated", count=3).tasks] == [
+        "58a94369b160",
+        "4c7541e91080",
+        "3cabb3e67c96",
+    ]

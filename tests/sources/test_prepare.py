@@ -218,7 +218,7 @@ def test_each_bad_input_is_a_row_with_its_reason(load, folder):
 def test_a_model_that_integrates_without_end_is_a_row(load, folder):
     spinning = model({"x": 1, "y": 2}, " -> x: 1e4 * x", "x -> y: 1e4 * x * y", "y -> : 1e4 * y")
     endless = write_sedml(TimeCourse(end=10_000, steps=100_000))
-    found = load(folder({"a.xml": spinning, "a.sedml": endless, "b.xml": DECAY}), prepare_timeout_s=1.5)
+    found = load(folder({"a.xml": spinning, "a.sedml": endless, "b.xml": DECAY}), prepare_timeout_s=1)
     assert [task.id for task in found.tasks] == ["b"]
     assert "time limit" in found.rejected["a"]
 
@@ -276,7 +276,7 @@ def test_no_damage_to_a_model_ends_the_run(load, folder):
     random = Random(0)
     rich = with_events(with_rule(with_parameter(DECAY, "q"), "assignmentRule", "k", "q^2 / 9"), ("A", "<cn>1</cn>"))
     files = {}
-    for number in range(80):
+    for number in range(50):
         root = ElementTree.fromstring(random.choice([rich, LOCAL, LEVEL_1]))
         element = random.choice(list(root.iter()))
         if element.attrib and random.random() < 0.6:

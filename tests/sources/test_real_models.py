@@ -11,8 +11,9 @@ from support.needs import reference_data
 from support.sbml_models import real_systems
 from support.scigym import lab_of
 
-from drybench.labs.scigym.sources.assemble import assemble
+from drybench.sbml.build import write_xml
 from drybench.sbml.deidentify import deidentify
+from drybench.sbml.partial import remove_reactions
 from drybench.sbml.plain import plain_model
 from drybench.sbml.simulate import simulate
 from drybench.sbml.time_course import read_sedml
@@ -34,9 +35,7 @@ def test_nothing_that_an_agent_sees_comes_from_the_350_originals(raw):
     originals = raw.sbml[raw.split != "other"]
     assert len(originals) == 350
     for name, text in originals.items():
-        task = assemble(name, deidentify(plain_model(text), seed=0), sedml="")
-        # The lab shows the partial model as libSBML writes it again.
-        seen = lab_of(task.content | {"truth_sedml": "<sedML/>"}).brief().partial_sbml.partition("?>")[2]
+        seen = write_xml(remove_reactions(deidentify(plain_model(text), seed=0).model)).partition("?>")[2]
         words = {word.strip() for pair in re.findall(r'="([^"]*)"|>([^<]+)<', seen) for word in pair} - {""}
         new_ids = {word for word in words if not VOCABULARY.fullmatch(word)}
         assert all(re.fullmatch("id_[a-z0-9]{4}", word) for word in new_ids), name

@@ -2,7 +2,7 @@
 
 import copy
 from collections import Counter
-from xml.etree.ElementTree import Element, canonicalize, tostring
+from xml.etree.ElementTree import Element, SubElement, canonicalize, tostring
 
 from drybench.sbml.deidentify import mentioned
 
@@ -11,10 +11,9 @@ _DEFINITIONS = ("compartment", "parameter", "assignmentRule", "initialAssignment
 
 def remove_reactions(root: Element) -> Element:
     """Keep the species, rate rules and events, and only those definitions that they need."""
-    partial = copy.deepcopy(root)
-    model = partial[0]
-    for reactions in model.findall("listOfReactions"):
-        model.remove(reactions)
+    partial = Element(root.tag, root.attrib)
+    model = SubElement(partial, "model", root[0].attrib)
+    model.extend(copy.deepcopy(listed) for listed in root[0] if listed.tag != "listOfReactions")
     needed = _needed(model)
     for listed in list(model):
         listed[:] = [item for item in listed if item.tag not in _DEFINITIONS or _subject(item) in needed]

@@ -122,6 +122,8 @@ def _attempt(make: Maker, source: SciGymSource, item: Any) -> Task | str:
         return make(source, item)
     except SbmlError as error:
         return " ".join(str(error).split())
+    except LookupError as error:  # libSBML does not ask for every attribute and child that the standard does.
+        return f"an element lacks a required part: {error}"
     except RecursionError:
         return "its XML is nested too deeply"
 
