@@ -1,16 +1,18 @@
 """The ways in which one gene may be regulated, fitted to its production."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import cache
 from typing import NamedTuple
 
 import numpy as np
 
-from drybench.discovery.laws.fitting import Data, Fitted
+from drybench.discovery.laws.fitting import Data, Fitted, by_cost
 from drybench.discovery.laws.trees import CONSTANT, Power, Sum, Term, free, one_plus, term
 
 _EDGE_COST = 5.0
 _BEAM = 4
+_RETRIED = 120
 _HOPELESS = 25.0
 
 
@@ -58,6 +60,23 @@ def rank_rules(
     for place in range(len(parents)):
         fit(_extensions(parents[:place] + parents[place + 1 :], sources))
     return {rule: fits[rule] for rule in ranked()}
+
+
+def rank_despite_outliers(
+    data: Data, rules: dict[Rule, Fitted], multipliers: np.ndarray, effort: float
+) -> dict[Rule, Fitted]:
+    """Rank the rules again with Cauchy errors, for a gene in a loop that has not settled at some queries.
+
+    Turning a gene down weakens the loops through it, so fits also start from the queries that do that most.
+    """
+    robust = replace(data, tails=1.0)
+    subsets = [multipliers <= np.quantile(multipliers, share) for share in (0.5, 0.7)]
+    calmer = [replace(robust, deviations=np.where(kept, data.deviations, 1e3)) for kept in subsets]
+    fits = {}
+    for rule in sorted(rules, key=lambda rule: len(rule.parents) > 2)[: round(_RETRIED * max(effort, 0.1))]:
+        starts = [rules[rule].tree, *(part.fit(_tree(rule)).tree for part in calmer)]
+        fits[rule] = min((robust.fit(tree, _EDGE_COST * len(rule.parents)) for tree in starts), key=by_cost)
+    return dict(sorted(fits.items(), key=lambda item: item[1].cost))
 
 
 def _extensions(parents: tuple[tuple[int, int], ...], sources: list[int]) -> Iterator[Rule]:

@@ -6,7 +6,7 @@ from itertools import islice
 
 import numpy as np
 
-from drybench.discovery.graphs.regulation import Rule, rank_rules
+from drybench.discovery.graphs.regulation import Rule, rank_despite_outliers, rank_rules
 from drybench.discovery.laws import kernel
 from drybench.discovery.laws.design import doubts, most_informative
 from drybench.discovery.laws.fitting import Data, Fitted, shares
@@ -14,6 +14,8 @@ from drybench.discovery.laws.fitting import Data, Fitted, shares
 LEAST_NOISE = 1e-3
 _COMMITTEE = 12
 _SWEEPS = 8
+_TAILS = 8.0
+_UNSETTLED_MISFIT = 4.0
 _PARTIAL_GRAPHS = 200
 
 Parents = tuple[tuple[int, int], ...]
@@ -53,13 +55,14 @@ class GraphSearch:
         self._unit = productions.max() - 0.1 - self._noise
         features = self._features(nodes)
         self._feature_noise = np.where(np.arange(len(features)) < self._first_gene, 0, self._noise)
-        # Heavy tails excuse the queries at which a network has not settled.
-        tails = 2.0 if self._noise < 0.01 else 8.0
         for gene, logs in enumerate(productions.T):
-            data = Data(features, logs - self._unit, np.full(len(logs), self._noise), tails, self._feature_noise)
+            data = Data(features, logs - self._unit, np.full(len(logs), self._noise), _TAILS, self._feature_noise)
             sources = [row for row in range(1, len(features)) if row != self._first_gene + gene]
             earlier = islice(self._rules[gene], _COMMITTEE)
-            self._rules[gene] = rank_rules(data, sources, self._limits.max_parents, self._effort, earlier)
+            rules = rank_rules(data, sources, self._limits.max_parents, self._effort, earlier)
+            if next(iter(rules.values())).misfit > _UNSETTLED_MISFIT:
+                rules = rank_despite_outliers(data, rules, multipliers[usable, gene], self._effort)
+            self._rules[gene] = rules
         return True
 
     def _features(self, logs: np.ndarray) -> np.ndarray:
@@ -71,7 +74,7 @@ class GraphSearch:
         outputs = []
         for rules in self._rules:
             committee = list(rules.values())[:_COMMITTEE]
-            slopes = kernel.evaluate(committee[0].program, features)[2]
+            slopes = kernel.evaluate(committee[0].program, features)[2][: len(features)]
             noise = np.sqrt(self._noise**2 + self._feature_noise**2 @ slopes**2)
             outputs.append(doubts([(fitted, features) for fitted in committee]) / np.maximum(noise, 0.03))
         return most_informative(outputs, count)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from drybench.discovery.laws.features import Feature, Features
-from drybench.discovery.laws.mutations import Ingredient
+from drybench.discovery.laws.pursuit import Ingredient
 from drybench.discovery.laws.trees import Power, Sum, Term, free, one_plus, term
 from drybench.formulas.tree import call
 

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from drybench.discovery.laws import kernel
-from drybench.discovery.laws.trees import Term, to_program, with_values
+from drybench.discovery.laws.trees import CONSTANT, Term, to_program, with_values
 
 NORMAL = 1e6
 """Student errors with this many degrees of freedom are normal."""
@@ -44,10 +44,20 @@ class Data:
 
     def fit(self, tree: Term, penalty: float = 0.0, steps: int = 40, stall: float = 0.02) -> Fitted:
         program = to_program(tree, len(self.features))
-        cost, misfit, root = kernel.descend(
-            program, self.features, self.logs, self.deviations, self.feature_noise, self.tails, steps, stall
-        )
+        cost, misfit, root = self._descend(program, steps, stall)
         return Fitted(tree, program, cost + penalty, misfit, root)
+
+    def settle(self, tree: Term) -> Term:
+        """Fit all but the exponents inside sums, which would wander off while the rest is still far from right."""
+        program = to_program(tree, len(self.features))
+        is_feature = (program[:, kernel.SOURCE] > CONSTANT) & (program[:, kernel.SOURCE] < len(self.features))
+        program[is_feature & (program[:, kernel.TARGET] > len(self.features)), kernel.WIDTH] = 0
+        self._descend(program, 20, 0.02)
+        return with_values(tree, program)
+
+    def _descend(self, program: np.ndarray, steps: int, stall: float) -> tuple[float, float, np.ndarray]:
+        errors = self.deviations, self.feature_noise, self.tails
+        return kernel.descend(program, self.features, self.logs, *errors, steps, stall)
 
     def explained_by(self, fitted: Fitted, deviations: float = 2.0) -> bool:
         """Whether the errors are no more than noise, within some standard deviations of chi-squared."""

@@ -63,7 +63,10 @@ def _backward(program: np.ndarray, first: int, slots: np.ndarray, pulls: np.ndar
         elif operation == ADD_TERM:
             for i in range(count):
                 out[i] = pull[i] * source[i]
-        elif operation != ADD_ONE:
+        elif operation == ADD_ONE:
+            for i in range(count):
+                out[i] = pull[i] * value
+        else:
             for i in range(count):
                 inner = source[i] + _TINY
                 if operation == LOG:
@@ -76,7 +79,7 @@ def _prepare(program: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.
     """The slots, and the steps whose value is free."""
     size, count, free = len(features) + 1, 0, np.empty(len(program), np.int64)
     for step in range(len(program)):
-        size = max(size, int(program[step, TARGET]) + 1)
+        size = max(size, int(program[step, SOURCE]) + 1, int(program[step, TARGET]) + 1)
         if program[step, WIDTH] > 0:
             free[count] = step
             count += 1
@@ -89,12 +92,12 @@ def _prepare(program: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.
 
 @compiled
 def evaluate(program: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """The logarithm of the law at each point, and its slopes by the free values and by the features."""
+    """The logarithm of the law at each point, and its slopes by the free values and by each slot."""
     slots, free = _prepare(program, features)
     pulls, slopes = np.empty(slots.shape), np.empty((len(free), slots.shape[1]))
     _forward(program, len(features), slots)
     _backward(program, len(features), slots, pulls, slopes)
-    return slots[len(features)], slopes, pulls[: len(features)]
+    return slots[len(features)], slopes, pulls
 
 
 @compiled

@@ -10,7 +10,8 @@ from drybench.discovery.laws.features import Feature, Features
 from drybench.discovery.laws.fitting import NORMAL, Data, Fitted, by_cost
 from drybench.discovery.laws.growth import grow, scored, simplified
 from drybench.discovery.laws.links import Link, links
-from drybench.discovery.laws.mutations import Ingredient, replaced
+from drybench.discovery.laws.mutations import replaced
+from drybench.discovery.laws.pursuit import Ingredient
 from drybench.discovery.laws.trees import CONSTANT, ONE, Power, Sum, Term, free, term
 from drybench.formulas.formula import Formula, Values
 from drybench.formulas.tree import Node, call
@@ -22,7 +23,7 @@ _DIGITS = 12
 _EXPONENT_WIDTH = 3.0
 _ROUNDS = 24
 _STARTS = 60
-_TRIALS = 1500
+_GROWTHS = 20
 
 
 @dataclass(frozen=True)
@@ -70,7 +71,7 @@ def _search(views: list["_View"], effort: float, rng: np.random.Generator) -> No
         view = plain if number % 3 < 2 else others[number // 3 % min(len(others), 3)]
         view.try_shapes(rng, deep=number > 2)
     else:
-        min(views, key=_View.cost).mutate(effort * _TRIALS)
+        min(views, key=_View.cost).mutate(effort * _GROWTHS)
     for view in sorted(views, key=_View.cost)[:4]:
         view.keep(simplified(view.data, view.best))
 
@@ -167,6 +168,8 @@ class _View:
             is_deep = deep and rng.random() < 0.5
             parent = self._shallow[rng.integers(len(self._shallow))] if is_deep else self._product
             tree = _with_shape(parent.tree, self.parts, rng)
+            if rng.random() < 0.4:
+                tree = self.data.settle(tree)
             tree = (robust if rng.random() < 0.5 else self.data).fit(tree, steps=30).tree
             tried.append((scored(self.data, tree, 5), is_deep))
         for fitted, is_deep in sorted(tried, key=lambda pair: pair[0].cost)[:6]:
@@ -176,9 +179,9 @@ class _View:
                 self._shallow = _distinct([*self._shallow, fitted])
         self.keep(simplified(self.data, self.best))
 
-    def mutate(self, trials: float) -> None:
+    def mutate(self, expansions: float) -> None:
         ingredients = [Ingredient(feature, _EXPONENT_WIDTH) for feature in self.parts.usual + self.parts.unusual]
-        self.keep(*grow(self.data, [fitted.tree for fitted in self._fits], ingredients, trials))
+        self.keep(*grow(self.data, [fitted.tree for fitted in self._fits], ingredients, expansions))
 
 
 def _distinct(fits: list[Fitted]) -> list[Fitted]:

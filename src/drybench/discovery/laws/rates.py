@@ -9,6 +9,7 @@ from drybench.discovery.laws.design import doubts, most_informative
 from drybench.discovery.laws.enzymes import Assay, Grammar, Mechanism
 from drybench.discovery.laws.fitting import NORMAL, Data, Fitted
 from drybench.discovery.laws.growth import grow, scored
+from drybench.discovery.laws.mutations import complexity
 from drybench.discovery.laws.trees import Term
 from drybench.formulas.formula import Formula, Values
 
@@ -18,7 +19,7 @@ _COMMITTEE = 12
 _RIVAL_COST = 8.0
 """Neighbours are tried of each mechanism whose cost is this close to the best."""
 _EXPANSIONS = 8
-_TRIALS = 3000
+_GROWTHS = 40
 _BEYOND_COST = 10.0
 """By how much a law from outside the grammar must win."""
 
@@ -59,7 +60,7 @@ class RateSearch:
         # The logarithm of a very noisy rate has a long lower tail.
         self._data = Data(features, np.log(rates[usable]), deviations, NORMAL if self._noise < 0.15 else 4.0)
         self._search_grammar()
-        self._search_beyond(open_ended * self._effort * _TRIALS)
+        self._search_beyond(open_ended * self._effort * _GROWTHS)
         return True
 
     def _search_grammar(self) -> None:
@@ -80,13 +81,16 @@ class RateSearch:
             waiting = list(grammar.neighbours(following))
         self._mechanisms = fits
 
-    def _search_beyond(self, trials: float) -> None:
-        within = list(self._mechanisms.values())[:3]
-        earlier, self._beyond = self._beyond[:_COMMITTEE], []
-        if self._data.explained_by(within[0]) or not (trials or earlier):
+    def _search_beyond(self, expansions: float) -> None:
+        within = list(self._mechanisms.values())[:_COMMITTEE]
+        earlier, self._beyond = self._beyond[:1], []
+        if self._data.explained_by(within[0]) or not (expansions or earlier):
             return
-        found = grow(self._data, [fitted.tree for fitted in within + earlier], self._grammar.ingredients, trials)
-        if found[0].cost < scored(self._data, within[0].tree).cost - _BEYOND_COST:
+        found = grow(self._data, [fitted.tree for fitted in earlier + within], self._grammar.ingredients, expansions)
+        rival = scored(self._data, within[0].tree)
+        surplus = max(complexity(found[0].tree) - complexity(rival.tree), 0)
+        evidence = (rival.cost - complexity(rival.tree)) - (found[0].cost - complexity(found[0].tree))
+        if evidence > _BEYOND_COST + surplus / 2:
             self._beyond = found
 
     def choose(self, candidates: Values, count: int) -> list[int]:

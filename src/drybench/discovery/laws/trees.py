@@ -83,12 +83,9 @@ def to_program(tree: Term, features: int) -> np.ndarray:
                 total, source = last + 1, last + 2
                 last += 2
                 for part in base.terms:
-                    if part.powers:
-                        slot = last = last + 1
-                        lay_out(part, slot)
-                        steps.extend((kernel.ADD_TERM, slot, total, part.sign, 0, 0))
-                    else:
-                        steps.extend((kernel.ADD_ONE, 0, total, part.sign, 0, 0))
+                    slot = last = last + 1
+                    lay_out(part, slot)
+                    steps.extend((kernel.ADD_TERM if part.powers else kernel.ADD_ONE, slot, total, part.sign, 0, 0))
                 steps.extend((base.function, total, source, 1, 0, 0))
             else:
                 source = base
