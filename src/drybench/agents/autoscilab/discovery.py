@@ -18,11 +18,11 @@ from drybench.agents.autoscilab.settings import AutoSciLabSettings
 from drybench.agents.autoscilab.spaces.graphs import Graphs
 from drybench.agents.autoscilab.spaces.laws import Laws
 from drybench.agents.autoscilab.spaces.space import Space
+from drybench.agents.autoscilab.steps import computed
 from drybench.agents.contract import Context
 from drybench.discovery.designs import latin_hypercube
 from drybench.errors import InvalidSubmission
 from drybench.labs.open_lab import OpenLab
-from drybench.sandbox.workers import WorkerKilled
 
 _CARRIED = 8
 _RIVALS = 6
@@ -81,6 +81,8 @@ class Discovery:
         rivals = self.rivals(proposed)
         mode, points = self.choose(proposal, rivals, count)
         self.note_round(number, mode, rivals, proposal, ensemble)
+        if leader := self.memory.leader:
+            self.memory.history.append({"experiments": len(self.space.x), "confidence": self.confidence, "fit": leader})
         if len(points):
             self.space = self.space.measured(self.lab, points)
 
@@ -205,9 +207,7 @@ class Discovery:
 
     def note_round(self, number: int, mode: str, rivals: list[Entry], proposal: Proposal, ensemble: Counter) -> None:
         confidence = None if self.confidence is None else round(self.confidence, 3)
-        state = {"experiments": len(self.space.x), "confidence": confidence}
-        if leader := self.memory.leader:
-            self.memory.history.append(state | {"fit": leader})
+        state = {"mode": mode, "experiments": len(self.space.x), "confidence": confidence}
         shown = [one for place, one in enumerate(self.memory.ranked()) if place < _CARRIED or one in rivals]
         entropy = numerics.entropy(ensemble)
         details = {
@@ -216,22 +216,11 @@ class Discovery:
             "regions": [region.summary() for region in proposal.regions],
             "repairs": self.repairs,
         }
-        self.context.note(f"Round {number}", {"mode": mode, **state, **{k: v for k, v in details.items() if v}})
+        self.context.note(f"Round {number}", state | {name: value for name, value in details.items() if value})
 
     def remember(self, name: str, function: Callable[..., numerics.Judged], *arguments: Any) -> None:
         self.memory.record(self.compute(name, [], function, *arguments), name, len(self.space.x))
 
     def compute(self, name: str, otherwise: Any, function: Callable[..., Any], *arguments: Any) -> Any:
-        """One of `numerics`, journalled. If it passes a worker's limits, the episode goes on with `otherwise`."""
-        rng = self.context.rng.spawn(1)[0]
-
-        def attempt() -> dict[str, Any]:
-            try:
-                return {"result": self.context.compute(function, self.space, *arguments, rng)}
-            except WorkerKilled as killed:
-                return {"result": otherwise, "stopped": str(killed)}
-
-        outcome = self.context.step(name, attempt)
-        if "stopped" in outcome:
-            self.context.note("Stopped", {"step": name, "reason": outcome["stopped"]})
-        return outcome["result"]
+        """One of `numerics`, with a random stream of its own so that a replay may skip it."""
+        return computed(self.context, name, otherwise, function, self.space, *arguments, self.context.rng.spawn(1)[0])

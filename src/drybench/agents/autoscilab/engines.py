@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Literal
 
 from pydantic import Field
 
+from drybench.agents.autoscilab.steps import computed
 from drybench.agents.contract import Context
 from drybench.settings import Settings
 
@@ -42,11 +43,8 @@ def search_laws(context: Context, engine: str, space: "Laws", variables: Sequenc
         return []
     settings: EngineSettings = context.settings
     search = space.search(variables, settings.functions, iterations, int(context.rng.integers(1, 2**31)))
-
-    def run() -> list[str]:
-        if engine == "pysr":
-            return pysr_process.run(search, pysr_process.interpreter(settings.pysr_python))
-        return context.compute(operon.run, search, cpu_seconds=60 + iterations)
-
-    found = context.step(engine, run)
-    return [Fit(*fit) for fit in context.step("laws", lambda: context.compute(space.best_of, search, found))]
+    if engine == "pysr":
+        found = context.step(engine, lambda: pysr_process.run(search, pysr_process.interpreter(settings.pysr_python)))
+    else:
+        found = computed(context, engine, [], operon.run, search, cpu_seconds=60 + iterations)
+    return [Fit(*fit) for fit in computed(context, "laws", [], space.best_of, search, found)]

@@ -12,6 +12,7 @@ from drybench.formulas.tree import Call, FormulaError, Node, call, rewrite, simp
 
 MAX_SIZE = 25
 _WIDE_SPAN = 1e3
+_LARGEST = 1e15  # Operon squares its errors in single precision.
 _TARGET_CORRELATION = 0.15
 _RESIDUAL_CORRELATION = 0.25
 
@@ -55,7 +56,7 @@ class Search:
             if in_logs and (values[kept] > 0).all():
                 columns[call("log", scaled)] = np.log(columns[scaled])
         unit = _unit(observed[kept])
-        y = np.log(observed[kept]) - np.log(unit) if in_logs else observed[kept] / unit
+        y = np.log(observed[kept]) - np.log(unit) if in_logs else np.clip(observed[kept] / unit, -_LARGEST, _LARGEST)
         return cls(
             np.column_stack(list(columns.values())),
             y,

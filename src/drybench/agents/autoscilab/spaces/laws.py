@@ -44,7 +44,7 @@ class Laws(Space):
     def parse(self, text: str) -> tuple[str, str]:
         try:
             formula = self.brief.parse(text)
-            form = formula if formula.constants else formula.free_numbers()[0]
+            form = self._read(str(formula if formula.constants else formula.free_numbers()[0]))
         except FormulaError as error:
             raise Unusable(str(error)) from None
         if not form.used_variables:

@@ -12,6 +12,7 @@ from drybench.labs.laws.public import Input, as_request, points_at
 from drybench.labs.open_lab import OpenLab
 
 _FAILED = 10.0
+_MOST_PROCESS_ROWS = 400
 
 
 class Unusable(Exception):
@@ -138,9 +139,10 @@ class Space(ABC):
         return disagreement(np.array([self.logs(self.predict(fit, x)) for fit in fits]))
 
     def process(self) -> GaussianProcess:
-        """Of each output's mean logarithm. Where nothing was measured, it is told the mean."""
-        logs = np.ma.masked_invalid(self.logs(self.y)).reshape(len(self.y), -1, self.y.shape[-1]).mean(axis=1)
-        return GaussianProcess(self.shares, (logs - logs.mean(axis=0)).filled(0.0))
+        """Of each output's mean logarithm in the latest experiments. Where nothing was measured, it gets the mean."""
+        y = self.y[-_MOST_PROCESS_ROWS:]
+        logs = np.ma.masked_invalid(self.logs(y)).reshape(len(y), -1, y.shape[-1]).mean(axis=1)
+        return GaussianProcess(self.shares[-len(y) :], (logs - logs.mean(axis=0)).filled(0.0))
 
 
 def share_of(axis: Input, values: Any) -> np.ndarray:
