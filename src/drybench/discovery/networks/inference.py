@@ -1,21 +1,22 @@
 """From time courses to a network: slopes, equations, reactions, then constants."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
-from drybench.discovery.networks.calibration import Target, calibrate, calibrate_to_runs, patch
+from drybench.discovery.networks.calibration import Target, calibrate, calibrate_to_runs, patch, stretches
 from drybench.discovery.networks.compiled import term_values
 from drybench.discovery.networks.conventions import as_written
 from drybench.discovery.networks.equations import Equation, Work
 from drybench.discovery.networks.model import Network
 from drybench.discovery.networks.reconciliation import conservation_laws, reconcile, shared_columns
-from drybench.discovery.networks.search import local_equations, search_equations
+from drybench.discovery.networks.search import Search, local_equations, search_equations
 from drybench.discovery.networks.slopes import Run, Slopes, estimate_slopes
 from drybench.discovery.networks.stoichiometry import split_column
 
-_GOOD_ENOUGH = 0.015
+_GOOD_ENOUGH = 0.005
+_FALLBACK_HANDICAP = 0.015
 _NEAR_RUNS = 5
 
 
@@ -28,33 +29,44 @@ def infer_networks(
     allowed = effort * 1e6 * float(np.clip(1.2 * count, 6, 20))
     slopes = estimate_slopes(runs, int(np.clip(30 * count, 500, 1000)))
     searches = search_equations(slopes, Work(0.75 * allowed), rng)
-    best = [search.best for search in searches]
-    first = Target.of(runs[0], slopes)
-    enough = _GOOD_ENOUGH + 1.2 * slopes.noise
-    network = _assemble(blank, best, slopes, agree=True)
-    if slopes.noisy or len(runs[0].times) < 100:  # Slopes are then a poor guide to the constants.
-        network = calibrate_to_runs(network, runs, slopes, Work(0.3 * allowed))
-    found = [calibrate(network, [first], slopes.scales, Work(0.12 * allowed), good_enough=1e-4 + 0.9 * slopes.noise)]
-
-    # Where the mechanism was not found, settle for a network that holds near the first run.
-    near = np.isin(slopes.run, _nearest_runs(slopes))
-    for attempt in range(3):
-        if min(loss for _, loss in found) > enough:
-            equations = local_equations(searches, near, attempt == 1, Work(0.1 * allowed)) if attempt else best
-            network, loss = calibrate(
-                _assemble(blank, equations, slopes, agree=False), [first], slopes.scales, Work(0.1 * allowed)
-            )
-            found.append((network, loss + enough / 2))
+    first, enough = Target.of(runs[0], slopes), _GOOD_ENOUGH + 1.2 * slopes.noise
+    found: list[tuple[Network, float]] = []
+    for network in _attempts(blank, searches, slopes, 0.1 * allowed):
+        work = Work(0.12 * allowed)
+        if slopes.noisy or len(runs[0].times) < 100:  # Slopes are then a poor guide to the constants.
+            network = calibrate_to_runs(network, runs, slopes, Work(0.3 * allowed))
+        fitted, loss = calibrate(network, [first], slopes.scales, work, 1e-4 + 0.9 * slopes.noise)
+        if loss > enough and not slopes.noisy and work.left > 0:
+            # Short stretches cannot drift out of phase, so they lead to a basin that the whole run may hide.
+            network = calibrate_to_runs(network, stretches(runs[0]), slopes, work)
+            again = calibrate(network, [first], slopes.scales, Work(0.05 * allowed))
+            fitted, loss = min((fitted, loss), again, key=lambda pair: pair[1])
+        found.append((fitted, loss + _FALLBACK_HANDICAP * bool(found)))
+        if loss < enough + _FALLBACK_HANDICAP:
+            break
     found.sort(key=lambda pair: pair[1])
-    if found[0][1] > 2 * enough:
+    if found[0][1] > enough + 2 * _FALLBACK_HANDICAP:
         network, loss = patch(found[0][0], first, slopes.scales, Work(0.2 * allowed))
-        found.insert(int(loss + enough > found[0][1]), (network, loss))
-    return [replace(network, reactions=as_written(network.reactions, runs[0], reservoirs)) for network, _ in found]
+        found.insert(int(loss + 2 * _FALLBACK_HANDICAP > found[0][1]), (network, loss))
+    return [as_written(network, runs[0], reservoirs) for network, _ in found]
 
 
-def _assemble(blank: Network, equations: Sequence[Equation], slopes: Slopes, agree: bool) -> Network:
+def _attempts(blank: Network, searches: Sequence[Search], slopes: Slopes, allowed: float) -> Iterator[Network]:
+    """The mechanism found, then ones that ask less of the species whose equations are not exact."""
+    best, inexact = [search.best for search in searches], [not search.exact for search in searches]
+    laws = conservation_laws(slopes, np.array(blank.volumes))
+    yield _assemble(blank, best, slopes, laws, agree=True)
+    sure = laws[~laws[:, inexact].any(axis=1)]
+    yield _assemble(blank, best, slopes, sure, agree=len(sure) < len(laws))
+    if any(inexact):
+        near = np.isin(slopes.run, _nearest_runs(slopes))
+        for curved in (True, False):
+            yield _assemble(blank, local_equations(searches, near, curved, Work(allowed)), slopes, sure, agree=False)
+
+
+def _assemble(blank: Network, equations: Sequence[Equation], slopes: Slopes, laws: np.ndarray, agree: bool) -> Network:
     volumes = np.array(blank.volumes)
-    laws, columns = conservation_laws(slopes, volumes), shared_columns(equations, slopes, volumes)
+    columns = shared_columns(equations, slopes, volumes)
     if agree:
         columns = reconcile(columns, equations, slopes, volumes, laws)
     reactions = (reaction for term, column in columns for reaction in split_column(term, column, laws))

@@ -166,7 +166,7 @@ class Network:
         return libsbml.writeSBMLToString(document)
 
     def _add_members(self, added: libsbml.Reaction, reaction: Reaction) -> None:
-        added.setReversible(min(reaction.constants) < 0)
+        added.setReversible(bool(min(reaction.constants) < 0))
         added.setFast(False)
         creators = (added.createReactant, added.createProduct)
         for create, side, reservoir in zip(creators, reaction[:2], reaction.reservoirs, strict=True):

@@ -238,6 +238,9 @@ def _refinements(whole: _Projection, equation: Equation, library: Library, short
     for index, term in enumerate(terms):
         if len(term.factors) > 1 and (merged := _merged(term)):
             candidates.append((*terms[:index], merged, *terms[index + 1 :]))
+    for index, term in enumerate(terms):
+        if term.factors and whole.fitter.is_exact(equation, outliers=0.1):
+            candidates += [(*terms[:index], *terms[index + 1 :], *pair) for pair in _complements(term)]
     if changes:
         shelf = Shelf([Term((whole.fitter.species,))] * len(changes), np.array(directions), np.zeros(len(changes)))
         scores = whole.scores(Shelf.of([Term()], x), shelf)[0]
@@ -289,6 +292,17 @@ def _simpler(factor: Factor, library: Library) -> Iterator[Term]:
     ):
         rises = factor.kind in (laws.ACTIVATION, laws.PLATEAU)
         yield Term((species,) * rises, (Factor(BINDING, factor.atoms[:1], factor.logs[:1]),))
+
+
+def _complements(term: Term) -> Iterator[Terms]:
+    """The term as a difference, since a falling curve is 1 less a rising one."""
+    for factor in term.factors:
+        species, others = factor.atoms[0][0], tuple(other for other in term.factors if other != factor)
+        if factor.kind in (laws.ACTIVATION, laws.REPRESSION):
+            mirrored = factor._replace(kind=laws.ACTIVATION + laws.REPRESSION - factor.kind)
+            yield Term(term.order, others), Term(term.order, others).times(Term((), (mirrored,)))
+        elif factor.kind == BINDING and factor.atoms == ((species, NONE),) and species not in term.order:
+            yield Term(term.order, others), term.times(Term((species,)))
 
 
 def _merged(term: Term) -> Term | None:

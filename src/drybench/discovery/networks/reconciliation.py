@@ -168,14 +168,17 @@ def _constraints(
             yield _Constraint({index: law[species] for species, index in indices.items() if law[species]}, peak, 30)
         signs = {s: np.sign(column[s].value) if s in column else -1 if s in term.needs else 1 for s in indices}
         for species, index in indices.items():
-            known = species in column
-            yield _Constraint({index: 1}, abs(column[species].value) if known else peak, 1.5 if known else 3)
+            size = abs(column[species].value) if species in column else peak
+            # A trace, or a gain from nothing that needs two other species, is more often the solver's error.
+            odd = species not in term.needs and (size < 1e-3 * peak or (len(column) == 1 and len(term.species) > 1))
+            yield _Constraint({index: 1}, size, 3 if species not in column else 7 if odd else 1.5)
+        binds = not term.factors and any(amount.value > 0 for s, amount in column.items() if s not in term.order)
         for one, other in combinations(indices, 2):
             sizes = [abs(column[species].value) for species in (one, other) if species in column]
             if sizes and term.species:
-                substrates = not term.factors and one in term.order and other in term.order
+                substrates = binds and one in term.order and other in term.order
                 ties = {indices[one]: signs[one], indices[other]: -signs[other]}
-                yield _Constraint(ties, max(sizes), 3.5 if substrates else 1.5)
+                yield _Constraint(ties, max(sizes), 4 if substrates else 1.5)
         if len(indices) > 2 and len(term.order) == 1 and term.order[0] in indices:
             yield _Constraint(dict.fromkeys(indices.values(), 1), peak, 0)
 

@@ -46,8 +46,8 @@ class _Splitter:
     def _first_steps(self, column: Column) -> Iterator[tuple[dict[int, int], float, Column]]:
         """Ways to use up the smallest coefficient: the stoichiometry, the rate and what is left."""
         smallest = min(column, key=lambda species: abs(column[species].value))
-        paired = self.term.order.count(smallest) == 2 and column[smallest].value < 0 and len(column) > 1
-        for times in (1, 2) if paired else (1,):
+        paired = self.term.order.count(smallest) == 2 or column[smallest].value > 0
+        for times in (1, 2) if paired and len(column) > 1 else (1,):
             rate, error = abs(column[smallest].value) / times, column[smallest].error / times
             choices = {species: self._counts(species, amount, rate, error) for species, amount in column.items()}
             choices[smallest] = [times]
@@ -82,7 +82,7 @@ class _Splitter:
         cost = 1 + 0.4 * max(len(made) - 2, 0) + 0.3 * max(len(used) - 2, 0)
         for species, count in counts.items():
             if abs(count) > max(self.term.order.count(species), 1):
-                cost += 0.6 if abs(count) == 2 and count > 0 else 1.3
+                cost += 0.6 if count == 2 and species not in self.term.needs else 1.3
         # Equal constants are common, so they do not by themselves tie together steps that have no common substrate.
         if len(counts) > 1 and not self.term.needs.intersection(used):
             cost += 1.1 * (len(counts) - 1 - bool(used and made))
