@@ -138,9 +138,7 @@ def cores(folder):
         with metered() as cost:
             project.snakemake("scores", cores=count)
         walls.append(cost.wall_s)
-    print(
-        f"Wall time on 2 cores against 1: {walls[1]:.0f} s against {walls[0]:.0f} s, {walls[0] / walls[1]:.2f} times less"
-    )
+    print(f"2 cores against 1: {walls[1]:.0f} s against {walls[0]:.0f} s, {walls[0] / walls[1]:.2f} times less")
 
 
 if __name__ == "__main__":

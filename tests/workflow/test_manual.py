@@ -107,6 +107,6 @@ def test_a_person_plays_a_task_by_hand(tmp_path):
     request = json.dumps(example_request(benchmark.open(task)), indent=1)
     typed = f'{{"oops": 1}}\n{request}\nsave data.csv\nsubmit nonsense(\nsubmit @answer.py\n'
     output = project.drybench("play", "dna", task.id, typed=typed)
-    assert output.count("Error: ") == 2
+    assert output.count("> Error: ") == 2
     assert "solved: 1\n" in output
     assert len((tmp_path / "data.csv").read_text().splitlines()) == 11

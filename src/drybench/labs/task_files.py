@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 import pyarrow as pa
@@ -23,27 +23,30 @@ def make_tasks(lab: str, source: Source, workshop: Workshop) -> TaskSet:
     written_for = _lab_of_task_file(path)
     if written_for not in (None, lab):
         raise UserError(f"{path} holds tasks of the lab '{written_for}', not '{lab}'")
+    if written_for and (idle := source.identity().keys() - Source.model_fields):
+        raise UserError(f"{path} holds finished tasks, on which '{min(idle)}' has no effect; remove that key")
     found = TaskSet(read_tasks(path)) if written_for else lab_type(lab).tasks(source, workshop)
     return TaskSet(_choose(found, source), found.rejected)
 
 
-def _choose(found: TaskSet, source: Source) -> list[Task]:
-    tasks = list(found.tasks)
-    counts = Counter(task.id for task in tasks)
+def ranked_ids(source: Source, ids: Iterable[str]) -> list[str]:
+    """The ids that `tasks` names, in the order in which `limit` takes them."""
+    counts = Counter(ids)
     if repeated := [name for name, count in counts.items() if count > 1]:
         raise UserError(f"{source.source}: the task id '{repeated[0]}' occurs more than once")
     for name in source.tasks or ():
-        if name in found.rejected:
-            raise UserError(f"{source.source}: task '{name}' was rejected: {found.rejected[name]}")
         if name not in counts:
             raise UserError(f"{source.source}: {unknown_name('task', name, counts)}")
-    if source.tasks is not None:
-        wanted = set(source.tasks)
-        tasks = [task for task in tasks if task.id in wanted]
-    if source.limit is not None:
-        # Ranking by a hash nests the samples, so that a larger pilot reuses a smaller one.
-        sample = set(sorted((task.id for task in tasks), key=lambda name: digest([source.seed, name]))[: source.limit])
-        tasks = [task for task in tasks if task.id in sample]
+    # Ranking by a hash nests the samples, so that a larger pilot reuses a smaller one.
+    return sorted(counts if source.tasks is None else set(source.tasks), key=lambda name: digest([source.seed, name]))
+
+
+def _choose(found: TaskSet, source: Source) -> list[Task]:
+    for name in source.tasks or ():
+        if name in found.rejected:
+            raise UserError(f"{source.source}: task '{name}' was rejected: {found.rejected[name]}")
+    chosen = set(ranked_ids(source, (task.id for task in found.tasks))[: source.limit])
+    tasks = [task for task in found.tasks if task.id in chosen]
     if not tasks:
         reasons = "".join(f"\n  {name}: {reason}" for name, reason in list(found.rejected.items())[:20])
         raise UserError(f"{source.source}: no tasks{reasons}")

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from xml.etree import ElementTree
 from xml.etree.ElementTree import Element, SubElement
 
-from drybench.sbml.time_course import _SOLVER_SETTINGS, _STIFF, TimeCourse
+from drybench.sbml.time_course import SOLVER_SETTINGS, STIFF, TimeCourse
 
 _CVODE = 19
 MATHML = "http://www.w3.org/1998/Math/MathML"
@@ -63,10 +63,10 @@ def write_sedml(course: TimeCourse) -> str:
     simulation = SubElement(SubElement(root, "listOfSimulations"), "uniformTimeCourse", attributes)
     settings = dict(course.solver)
     stiff = settings.pop("stiff", None)
-    algorithm = next((term for term in _STIFF if _STIFF[term] == stiff), _CVODE)
+    algorithm = next((term for term in STIFF if STIFF[term] == stiff), _CVODE)
     solver = SubElement(simulation, "algorithm", kisaoID=f"KISAO:{algorithm:07}")
     if settings:
-        terms = {name: term for term, (name, _) in _SOLVER_SETTINGS.items()}
+        terms = {name: term for term, (name, _) in SOLVER_SETTINGS.items()}
         SubElement(solver, "listOfAlgorithmParameters").extend(
             Element("algorithmParameter", kisaoID=f"KISAO:{terms[name]:07}", value=str(value))
             for name, value in settings.items()

@@ -17,8 +17,8 @@ def _whole(text: str) -> int:
 
 
 # Keyed by KiSAO term.
-_STIFF = {288: True, 280: False}
-_SOLVER_SETTINGS: dict[int, tuple[str, Callable[[str], float]]] = {
+STIFF = {288: True, 280: False}
+SOLVER_SETTINGS: dict[int, tuple[str, Callable[[str], float]]] = {
     209: ("relative_tolerance", float),
     211: ("absolute_tolerance", float),
     219: ("maximum_adams_order", _whole),
@@ -88,11 +88,11 @@ def _number(course: ElementTree.Element, name: str) -> float:
 def _solver(course: ElementTree.Element) -> tuple[tuple[str, float], ...]:
     settings: dict[str, float] = {}
     for algorithm in course.findall("{*}algorithm"):
-        if _term(algorithm) in _STIFF:
-            settings["stiff"] = _STIFF[_term(algorithm)]
+        if _term(algorithm) in STIFF:
+            settings["stiff"] = STIFF[_term(algorithm)]
         for parameter in algorithm.findall("{*}listOfAlgorithmParameters/{*}algorithmParameter"):
-            if _term(parameter) in _SOLVER_SETTINGS:
-                name, kind = _SOLVER_SETTINGS[_term(parameter)]
+            if _term(parameter) in SOLVER_SETTINGS:
+                name, kind = SOLVER_SETTINGS[_term(parameter)]
                 try:
                     settings[name] = kind(parameter.get("value", ""))
                 except (ValueError, OverflowError):

@@ -1,5 +1,6 @@
 """What the Snakefile does before any job: validate the config, and mark what is out of date."""
 
+import glob
 import json
 import os
 import sys
@@ -144,5 +145,7 @@ def _fingerprint(name: str | Path | None) -> list[tuple[str, int, int]]:
     """The size and time of each file at a path. Nothing if the name is no path."""
     if not name or not os.path.exists(path := Path(name).expanduser()):  # noqa: PTH110  Path.exists raises on long names
         return []
-    files = sorted(file for file in path.rglob("*") if file.is_file()) if path.is_dir() else [path]
+    # An SBML file's time course lies beside it.
+    found = path.rglob("*") if path.is_dir() else [path, *path.parent.glob(f"{glob.escape(path.stem)}.sedml")]
+    files = sorted(file for file in found if file.is_file())
     return [(str(file), (status := file.stat()).st_size, status.st_mtime_ns) for file in files]

@@ -1,6 +1,5 @@
 """From a source's settings to its tasks."""
 
-from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,13 +8,14 @@ from typing import Any
 
 from drybench import hub
 from drybench.errors import UserError, unknown_name
-from drybench.hashing import derive_seed, digest
+from drybench.hashing import derive_seed
 from drybench.labs.contract import Task, TaskSet, Workshop
 from drybench.labs.scigym.sources import biomodels, builtin, generated, inputs, stored
 from drybench.labs.scigym.sources.files import column_names
 from drybench.labs.scigym.sources.prepare import prepare, reidentify
 from drybench.labs.scigym.sources.settings import NAMED_SOURCES, PINNED_SHA256, TWIN_SUFFIX, SciGymSource
 from drybench.labs.scigym.sources.twins import make_twin
+from drybench.labs.task_files import ranked_ids
 from drybench.sandbox.workers import WorkerKilled
 from drybench.sbml.read import SbmlError
 
@@ -93,16 +93,10 @@ def _at_path(source: SciGymSource) -> Sequence[stored.Stored | inputs.Input]:
 
 def _wanted(source: SciGymSource, named: Named) -> Named:
     """Those that `tasks` names, in the order in which `limit` takes them."""
-    counts = Counter(name for name, _ in named)
-    if source.twins:
-        counts.update(name + TWIN_SUFFIX for name, _ in named)
-    if repeated := [name for name, count in counts.items() if count > 1]:
-        raise UserError(f"{source.source}: the task id '{repeated[0]}' occurs more than once")
-    chosen = counts if source.tasks is None else dict.fromkeys(source.tasks)
-    for name in chosen:
-        if name not in counts:
-            raise UserError(f"{source.source}: {unknown_name('task', name, counts)}")
-    return sorted((pair for pair in named if pair[0] in chosen), key=lambda pair: digest([source.seed, pair[0]]))
+    suffixes = ("", TWIN_SUFFIX) if source.twins else ("",)
+    ranked = ranked_ids(source, (name + suffix for name, _ in named for suffix in suffixes))
+    items = dict(named)
+    return [(name, items[name]) for name in ranked if name in items]
 
 
 def _outcomes(make: Maker, batch: Named, source: SciGymSource, workshop: Workshop) -> Iterator[tuple[str, Task | str]]:
