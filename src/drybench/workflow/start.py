@@ -1,6 +1,5 @@
 """What the Snakefile does before any job: validate the config, and mark what is out of date."""
 
-import glob
 import json
 import os
 import sys
@@ -146,6 +145,6 @@ def _fingerprint(name: str | Path | None) -> list[tuple[str, int, int]]:
     if not name or not os.path.exists(path := Path(name).expanduser()):  # noqa: PTH110  Path.exists raises on long names
         return []
     # An SBML file's time course lies beside it.
-    found = path.rglob("*") if path.is_dir() else [path, *path.parent.glob(f"{glob.escape(path.stem)}.sedml")]
+    found = path.rglob("*") if path.is_dir() else [path, *path.parent.glob("*.sedml")]
     files = sorted(file for file in found if file.is_file())
     return [(str(file), (status := file.stat()).st_size, status.st_mtime_ns) for file in files]
