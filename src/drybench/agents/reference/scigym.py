@@ -43,7 +43,7 @@ def solve(lab: OpenLab, context: Context) -> str:
     try:
         limit = _CPU_SECONDS * max(effort, 1)
         networks = context.compute(infer_networks, blank, runs, fixed, effort, context.rng, cpu_seconds=limit)
-    except WorkerKilled:
+    except (WorkerKilled, np.linalg.LinAlgError):
         return lab.do_nothing()
     return _submission(lab, context, networks, runs[0])
 
@@ -82,6 +82,7 @@ def _experiments(lab: OpenLab, species: tuple[str, ...], rng: np.random.Generato
     from drybench.sbml.time_course import TIME
 
     runs: list[Run] = []
+    defaults = {one.id: one.initial_concentration for one in lab.brief.species}
     failures = 0
     while lab.remaining and failures < _MOST_FAILURES:
         request: dict = {"action": "observe"}
@@ -93,7 +94,9 @@ def _experiments(lab: OpenLab, species: tuple[str, ...], rng: np.random.Generato
         except ExperimentError:
             failures += 1
             continue
-        run = Run(table[TIME].to_numpy(), table[list(species)].to_numpy())
+        run = Run(table[TIME].to_numpy(), table[list(species)].to_numpy(copy=True))
+        if run.times[0] == lab.brief.time_course.start:  # The first row is known without noise.
+            run.values[0] = [request.get("meta_data", defaults)[name] for name in species]
         if np.abs(run.values).max() < 1e60:
             runs.append(run)
         else:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from copy import copy
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -13,9 +14,11 @@ from drybench.discovery.networks.laws import (
     REPRESSION,
     Factor,
     Term,
+    binding,
     distinct_factors,
     lay_out,
     log_bounds,
+    swap_factor,
     with_logs,
 )
 from drybench.discovery.networks.regression import fit_terms
@@ -43,7 +46,7 @@ class Equation:
     terms: tuple[Term, ...]
     constants: np.ndarray
     spreads: np.ndarray
-    """For each constant, the change that would double the sum of squares."""
+    """For each constant of a term, then of a factor, the change that would double the sum of squares."""
     loss: float
     misfit: float
     """The typical error, as a share of the gross flux."""
@@ -113,7 +116,7 @@ class Fitter:
         self.work.spend(
             110 + 8 * len(tangents) + solves * len(weights) * (0.00015 * (len(tangents) + 6) ** 2 + 0.012 * curved)
         )
-        spreads = np.sqrt(variances[: len(terms)])
+        spreads = np.sqrt(variances)
         loss = loss if np.isfinite(loss) else np.inf
         return Equation(with_logs(terms, layout.logs), constants, spreads, loss, misfit, outliers, weights, tangents)
 
@@ -127,10 +130,23 @@ class Fitter:
         return equation.misfit < 4 * self.least_misfit and equation.outliers < outliers
 
     def prune(self, equation: Equation) -> Equation:
-        """Drop terms for as long as that improves the score."""
+        """Drop parts for as long as that improves the score."""
+        return self._without_weak_atoms(self._without_weak_terms(equation))
+
+    def _without_weak_atoms(self, equation: Equation) -> Equation:
+        spreads, terms = iter(equation.spreads[len(equation.terms) :].tolist()), equation.terms
+        for factor in distinct_factors(terms):
+            kept = [index for index, spread in enumerate(islice(spreads, len(factor.logs))) if spread < 2.2]
+            if factor.kind == BINDING and len(factor.logs) > 2 and len(kept) < len(factor.logs):
+                terms = swap_factor(terms, factor, binding({factor.atoms[i]: factor.logs[i] for i in kept}))
+        if terms == equation.terms:
+            return equation
+        return min(equation, self.fit(terms, equation.weights), key=self.score)
+
+    def _without_weak_terms(self, equation: Equation) -> Equation:
         while equation.terms and equation.loss < np.inf:
             own = [sum(map(factor_cost, term.factors)) for term in equation.terms]
-            rise = 0.5 * np.log1p((equation.constants / (equation.spreads + 1e-300)) ** 2)
+            rise = 0.5 * np.log1p((equation.constants / (equation.spreads[: len(own)] + 1e-300)) ** 2)
             worth = rise / (self.price * (np.array(self._costs(equation)) + own))
             weakest = np.argsort(worth, kind="stable")
             if worth[weakest[0]] > 1.2:

@@ -28,10 +28,11 @@ def infer_networks(
     count = len(blank.species)
     allowed = effort * 1e6 * float(np.clip(1.2 * count, 6, 20))
     slopes = estimate_slopes(runs, int(np.clip(30 * count, 500, 1000)))
-    searches = search_equations(slopes, Work(0.75 * allowed), rng)
+    laws = conservation_laws(slopes, np.array(blank.volumes))
+    searches = search_equations(slopes, laws, Work(0.75 * allowed), rng)
     first, enough = Target.of(runs[0], slopes), _GOOD_ENOUGH + 1.2 * slopes.noise
     found: list[tuple[Network, float]] = []
-    for network in _attempts(blank, searches, slopes, 0.1 * allowed):
+    for network in _attempts(blank, searches, slopes, laws, 0.1 * allowed):
         work = Work(0.12 * allowed)
         if slopes.noisy or len(runs[0].times) < 100:  # Slopes are then a poor guide to the constants.
             network = calibrate_to_runs(network, runs, slopes, Work(0.3 * allowed))
@@ -51,10 +52,11 @@ def infer_networks(
     return [as_written(network, runs[0], reservoirs) for network, _ in found]
 
 
-def _attempts(blank: Network, searches: Sequence[Search], slopes: Slopes, allowed: float) -> Iterator[Network]:
+def _attempts(
+    blank: Network, searches: Sequence[Search], slopes: Slopes, laws: np.ndarray, allowed: float
+) -> Iterator[Network]:
     """The mechanism found, then ones that ask less of the species whose equations are not exact."""
     best, inexact = [search.best for search in searches], [not search.exact for search in searches]
-    laws = conservation_laws(slopes, np.array(blank.volumes))
     yield _assemble(blank, best, slopes, laws, agree=True)
     sure = laws[~laws[:, inexact].any(axis=1)]
     yield _assemble(blank, best, slopes, sure, agree=len(sure) < len(laws))

@@ -1,7 +1,7 @@
 """The grammar of rate laws. A law is a sum of terms; a term is a product of concentrations and factors."""
 
 import math
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -89,6 +89,22 @@ class Layout(NamedTuple):
 
 def distinct_factors(terms: Iterable[Term]) -> list[Factor]:
     return list(dict.fromkeys(factor for term in terms for factor in term.factors))
+
+
+def binding(logs: Mapping[Atom, float]) -> Term:
+    """A denominator with these atoms, or 1 if there are none."""
+    atoms = tuple(sorted(logs))
+    return Term((), (Factor(BINDING, atoms, tuple(logs[atom] for atom in atoms)),) if atoms else ())
+
+
+def swap_factor(terms: Sequence[Term], old: Factor, new: Term) -> tuple[Term, ...]:
+    """Replace a factor wherever it stands."""
+    return tuple(
+        Term(term.order, tuple(factor for factor in term.factors if factor != old)).times(new)
+        if old in term.factors
+        else term
+        for term in terms
+    )
 
 
 def lay_out(terms: Sequence[Term]) -> Layout:

@@ -11,10 +11,11 @@ import numpy as np
 from drybench.discovery.networks import laws
 from drybench.discovery.networks.compiled import term_values
 from drybench.discovery.networks.equations import UNPHYSICAL, Equation, Fitter, factor_cost, term_cost
-from drybench.discovery.networks.laws import BINDING, NONE, Factor, Term, distinct_factors
+from drybench.discovery.networks.laws import BINDING, NONE, Factor, Term, binding, distinct_factors, swap_factor
 from drybench.discovery.networks.slopes import Slopes
 
 _SHORTLIST = 8
+_MOST_ATOMS = 12
 _MOST_PAIRED = 110
 
 Terms = tuple[Term, ...]
@@ -82,6 +83,15 @@ class Library:
             factors = [Factor(BINDING, atoms, (float(first[i]), float(second[j]))) for i, j in places]
             self._rivals[one, other] = Shelf.of([Term((), (factor,)) for factor in factors], self.x)
         return self._rivals[one, other]
+
+    def crowded(self, term: Term, first: int, rng: np.random.Generator) -> Term:
+        """The term's substrates over a denominator in which many species compete, for a fit to thin out."""
+        others = rng.permutation(len(self.x)).tolist()
+        members = list(dict.fromkeys([first, *sorted(term.species), *others]))[:_MOST_ATOMS]
+        logs = {
+            (i, NONE): math.log(self.levels[i][3 if i in term.species else 4]) + rng.normal(0, 0.3) for i in members
+        }
+        return Term(tuple(sorted(term.needs))).times(binding(logs))
 
     def monomials(self, species: Sequence[int]) -> list[Term]:
         return [Term(order) for degree in range(3) for order in combinations_with_replacement(sorted(species), degree)]
@@ -163,6 +173,10 @@ def propose(
             added += whole.best(shelf._replace(costs=0.3 * shelf.costs), library.linear, 2, known)
         candidates += _replacements(fitter, equation, library, endings, whole.squares)
         candidates += _refinements(whole, equation, library, shortlist)
+    if curved and terms and equation.misfit > 30 * fitter.least_misfit:
+        index = rng.integers(len(terms))
+        crowded = library.crowded(terms[index], fitter.species, rng)
+        candidates += [(*terms[:index], crowded, *terms[index + 1 :])] * crowded.in_grammar
     own = (Term((fitter.species,)),) * len(decay)
     candidates += [(*terms, *own, term) for _, term in added] + [terms + own] * len(decay)
     return [tuple(dict.fromkeys(candidate)) for candidate in candidates]
@@ -192,8 +206,8 @@ def _related_stems(terms: Sequence[Term]) -> list[Term]:
 def _stems(term: Term) -> Iterator[Term]:
     """The term, and the term without one of its parts."""
     yield term
-    for index in range(len(term.order)):
-        yield Term(term.order[:index] + term.order[index + 1 :], term.factors)
+    for member in term.order:
+        yield _without(term, member)
     for factor in term.factors:
         others = tuple(other for other in term.factors if other != factor)
         yield Term(term.order, others)
@@ -263,13 +277,13 @@ def _richer(
     atoms = [(member, NONE) for member in shortlist]
     atoms += sorted({(min(a, b), max(a, b)) for a in bound for b in shortlist})
     for a, b in atoms:
-        if (a, b) not in factor.atoms and len(factor.atoms) < 7:
+        if (a, b) not in factor.atoms and len(factor.atoms) < _MOST_ATOMS:
             share = value * (x[a] if b == NONE else x[a] * x[b])
             ordered = np.sort(np.abs(share))
             for level in ordered[[len(share) // 2, len(share) * 19 // 20]].tolist():
                 if level > 0:
-                    parts = sorted([*zip(factor.atoms, factor.logs, strict=True), ((a, b), math.log(level))])
-                    yield Term((), (Factor(BINDING, *zip(*parts, strict=True)),)), share / (level + np.abs(share))
+                    logs = {**dict(zip(factor.atoms, factor.logs, strict=True)), (a, b): math.log(level)}
+                    yield binding(logs), share / (level + np.abs(share))
     if factor.atoms == ((bound[0], NONE),):
         steeper = Factor(laws.REPRESSION, factor.atoms * 2, (factor.logs[0], 0.1))
         yield Term((), (steeper,)), (1 - value) * (np.log(np.abs(x[bound[0]]) + 1e-300) - factor.logs[0])
@@ -310,21 +324,20 @@ def _merged(term: Term) -> Term | None:
     bindings = [factor for factor in term.factors if factor.kind == BINDING]
     if len(bindings) < 2:
         return None
-    parts = dict(sorted(pair for factor in bindings for pair in zip(factor.atoms, factor.logs, strict=True)))
-    others = tuple(factor for factor in term.factors if factor.kind != BINDING)
-    return Term(term.order, others).times(Term((), (Factor(BINDING, tuple(parts), tuple(parts.values())),)))
+    logs = dict(pair for factor in bindings for pair in zip(factor.atoms, factor.logs, strict=True))
+    return Term(term.order, tuple(factor for factor in term.factors if factor.kind != BINDING)).times(binding(logs))
 
 
 def _swap(terms: Terms, old: Factor, new: Term) -> Terms:
-    """Replace a factor wherever it stands. A rising sigmoid also takes the place of x in x / (K + x)."""
-    swapped = []
-    for term in terms:
-        if old in term.factors:
-            order = list(term.order)
-            if old.kind == BINDING and any(factor.kind == laws.ACTIVATION for factor in new.factors):
-                if old.atoms[0][0] not in order:
-                    return ()
-                order.remove(old.atoms[0][0])
-            term = Term(tuple(order), tuple(factor for factor in term.factors if factor != old)).times(new)
-        swapped.append(term)
-    return tuple(swapped)
+    """As `swap_factor`, but a rising sigmoid takes the place of all of x / (K + x)."""
+    if old.kind == BINDING and any(factor.kind == laws.ACTIVATION for factor in new.factors):
+        species = old.atoms[0][0]
+        if any(old in term.factors and species not in term.order for term in terms):
+            return ()
+        terms = tuple(_without(term, species) if old in term.factors else term for term in terms)
+    return swap_factor(terms, old, new)
+
+
+def _without(term: Term, species: int) -> Term:
+    index = term.order.index(species)
+    return Term(term.order[:index] + term.order[index + 1 :], term.factors)

@@ -66,9 +66,9 @@ def shared_columns(equations: Sequence[Equation], slopes: Slopes, volumes: np.nd
     found: dict[tuple, list[tuple[Term, Column]]] = {}
     for species in sorted(range(len(equations)), key=lambda index: equations[index].misfit):
         equation = equations[species]
-        for term, constant, spread in zip(equation.terms, equation.constants, equation.spreads, strict=True):
-            alike = found.setdefault(term.shape, [])
-            slack = min(0.02 + 10 * equation.misfit, 0.3)
+        for term, constant, spread in zip(equation.terms, equation.constants, equation.spreads, strict=False):
+            alike = found.setdefault(tuple(sorted(term.needs)), [])
+            slack = min(0.02 + 20 * equation.misfit, 0.6)
             ratios = (
                 (_ratio(term, other, slopes.x, slack), column) for other, column in alike if species not in column
             )
@@ -84,8 +84,13 @@ def _ratio(term: Term, other: Term, x: np.ndarray, slack: float) -> float:
     """The ratio of two terms if it is nearly the same at all states, or else 0."""
     if term == other:
         return 1.0
-    values = term_values([Term((), term.factors), Term((), other.factors)], x)
-    low, middle, high = np.quantile((values[0] + 1e-300) / (values[1] + 1e-300), [0.15, 0.5, 0.85])
+    if term.shape != other.shape and not ((term.factors and other.factors) or slack > 0.1):
+        return 0.0
+    values = term_values([term, other], x)
+    ratios = values[0] / values[1]
+    if not np.isfinite(ratios).any():
+        return 0.0
+    low, middle, high = np.quantile(ratios[np.isfinite(ratios)], [0.1, 0.5, 0.9])
     return float(middle) if high - low < slack * middle else 0.0
 
 

@@ -86,7 +86,9 @@ def _reweigh(
         variance = (misfit * (gross[r] + fade * target[3, r])) ** 2 + known[r]
         square = squares[r] / variance
         weights[r] = np.sqrt((_DEGREES + 1) / (_DEGREES + square) / variance)
-        loss += np.log(variance / target[2, r] ** 2 * (1 + min(square, 1e4) / _DEGREES) ** 3)
+        # Within the solver's own error, a form with a little less gross flux is no better.
+        judged = variance - 0.95 * (least_misfit * gross[r]) ** 2
+        loss += np.log(judged / target[2, r] ** 2 * (1 + min(square, 1e4) / _DEGREES) ** 3)
         outliers += square > 36
     return loss / (2 * count), misfit, outliers / count
 
@@ -118,7 +120,7 @@ def fit_terms(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, float, float, int]:
     """Fit `logs` and `weights` in place. The rows of `target` are the rates, errors, sizes and turnovers of `Slopes`.
 
-    Returns the constants; their variances as a share of the sum of squares; the terms' values followed by the
+    Returns the constants; the variances of these and of `logs`, times the number of states; the terms' values followed by the
     sum's derivatives by `logs`; the loss, misfit and share of outliers; and the number of linear solves.
     """
     terms, free, count = len(orders), len(logs), x.shape[1]

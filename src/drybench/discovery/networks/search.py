@@ -11,7 +11,7 @@ from drybench.discovery.networks.laws import Term
 from drybench.discovery.networks.proposals import Library, propose
 from drybench.discovery.networks.slopes import Slopes
 
-_ROUNDS = 40
+_ROUNDS = 70
 # A high price keeps equations short, so that wrong terms are mended and not patched with further ones.
 _MARKUPS = (2, 2, 1, 3, 2, 1, 4)
 _FRONTIER = 12
@@ -40,7 +40,7 @@ class Search:
         if self.exact:
             return self.idle_rounds >= (2 if any(term.factors for term in self.best.terms) else 0)
         close = self.fitter.is_exact(self.best, outliers=0.08) and len(self.best.terms) < 10
-        return self.idle_rounds >= (3 if close else 20)
+        return self.idle_rounds >= (3 if close else 35)
 
     def play_round(self, number: int, until: float) -> None:
         """Work on the equation until the work left falls to `until`, or nothing more comes of it."""
@@ -135,7 +135,7 @@ class Search:
         share = rng.choice([0.0, 0.5, 0.8])
         terms = [term for term in self.best.terms if rng.random() < share]
         weights, halfway = fitter.flat_weights, (until + fitter.work.left) / 2
-        view = 0 if self.exact else rng.choice(4, p=[0.15, 0.3, 0.3, 0.25])
+        view = 0 if self.exact else rng.choice(5, p=[0.1, 0.25, 0.25, 0.2, 0.2])
         if view == 1:
             found = self.detour(fitter.blurred(0.03 * fitter.target[3]), terms, halfway)
         elif view == 2:
@@ -146,10 +146,14 @@ class Search:
             found = self.detour(fitter.blurred(1e3 * ignored * fitter.target[2:].sum(axis=0)), terms, halfway)
         elif view == 3:
             found = self.detour(fitter.with_decay(rng.choice([1, 10])), [], halfway)
-        if view:
+        elif view == 4:
+            crowded = (self.library.crowded(term, fitter.species, rng) for term in self.best.terms[:6])
+            terms = list({term.order: term for term in crowded if term.in_grammar}.values())
+        if 0 < view < 4:
             terms, weights = [*found.terms, Term((fitter.species,))], np.maximum(found.weights, weights)
         self.frontier, self.expanded = [], {}
-        self.offer(fitter.fit(list(dict.fromkeys(terms)), weights))
+        fitted = fitter.fit(list(dict.fromkeys(terms)), weights)
+        self.offer(fitter.prune(fitted) if view == 4 else fitted)
 
     def _next(self, curved: bool) -> Equation | None:
         distinct: dict[frozenset, Equation] = {}
@@ -163,7 +167,7 @@ class Search:
         return parent
 
 
-def search_equations(slopes: Slopes, work: Work, rng: np.random.Generator) -> list[Search]:
+def search_equations(slopes: Slopes, laws: np.ndarray, work: Work, rng: np.random.Generator) -> list[Search]:
     """Search for every species' equation, within the work allowed."""
     library = Library(slopes)
     searches = [Search(Fitter(slopes, species, work), library, rng) for species in range(len(slopes.x))]
@@ -173,11 +177,15 @@ def search_equations(slopes: Slopes, work: Work, rng: np.random.Generator) -> li
             if work.left <= 0:
                 break
             _share(search, searches)
+            if not search.exact and (number < 4 or number % 5 == 0):
+                _balance(search, searches, laws)
             search.play_round(number, work.left * (1 - (0.35 if number < 2 else 0.6) / (len(unsettled) - place)) - 2e4)
     for search in searches:
         if work.left > -1e6:
             _share(search, searches)
             search.fitter.price = PRICE
+            if not search.exact:
+                _balance(search, searches, laws)
             if not all(term.shape in search.fitter.shared for term in search.best.terms if term.species):
                 search.borrow(search.best.weights)
     return searches
@@ -200,6 +208,19 @@ def local_equations(searches: Sequence[Search], near: np.ndarray, curved: bool, 
             local.climb(2, True, until)
         equations[fitter.species] = local.best
     return equations
+
+
+def _balance(search: Search, searches: Sequence[Search], laws: np.ndarray) -> None:
+    """If a species is conserved together with solved ones only, its terms are theirs."""
+    own, unsolved = search.fitter.species, np.flatnonzero([not other.exact for other in searches])
+    if not laws[:, own].any():
+        return
+    law = np.linalg.lstsq(laws[:, unsolved].T, 1.0 * (unsolved == own), rcond=None)[0] @ laws
+    if np.allclose(law[unsolved], unsolved == own):
+        partners = [searches[index] for index in np.flatnonzero(np.abs(law) > 1e-6) if index != own]
+        terms = list(dict.fromkeys(term for partner in partners for term in partner.best.terms))
+        if len(terms) <= 2 * _MOST_TERMS:
+            search.try_terms(terms, search.fitter.flat_weights)
 
 
 def _share(search: Search, searches: Sequence[Search]) -> None:
