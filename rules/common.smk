@@ -8,7 +8,7 @@ from snakemake.settings.types import DeploymentMethod
 from drybench.files import read_json
 from drybench.workflow.start import Run
 
-RUN = Run(config, workflow.overwrite_configfiles, workflow.is_main_process)
+RUN = Run(workflow.overwrite_configfiles, workflow.config_settings.config, workflow.is_main_process)
 LAYOUT = RUN.layout
 SETTINGS = RUN.config.settings
 USES_CONDA = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
@@ -44,10 +44,6 @@ def script(name):
     """The start of a job's command. Snakemake's own `script:` fails if Python's path has a space."""
     python = "python" if USES_CONDA else sys.executable
     return shlex.join([python, "-P", str(Path(workflow.basedir) / "scripts" / f"{name}.py")])
-
-
-def job(name):
-    return lambda wildcards: f"{script(name)} {shlex.quote(str(LAYOUT.config(RUN.plan_name)))}"
 
 
 def source_of(item):

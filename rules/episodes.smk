@@ -1,5 +1,6 @@
 checkpoint plan:
     input:
+        LAYOUT.plan_stamp,
         TASKS,
         [LAYOUT.imported(item) for item in RUN.imports],
     output:
@@ -10,9 +11,9 @@ checkpoint plan:
     conda:
         ENVIRONMENT
     params:
-        job=job("plan"),
+        script=script("plan"),
     shell:
-        "{params.job} 1 2> {log:q}"
+        "{params.script} 1 2> {log:q}"
 
 
 # Journals are no output of these rules, so that Snakemake never deletes one.
@@ -27,9 +28,9 @@ rule episodes:
         ENVIRONMENT
     threads: batch_threads
     params:
-        job=job("episodes"),
+        script=script("episodes"),
     shell:
-        "{params.job} {threads} {wildcards.batch} 2> {log:q}"
+        "{params.script} {threads} {wildcards.batch} 2> {log:q}"
 
 
 rule model_episodes:
@@ -46,6 +47,6 @@ rule model_episodes:
     resources:
         **MODEL_PARTITION,
     params:
-        job=job("episodes"),
+        script=script("episodes"),
     shell:
-        "{params.job} {threads} {wildcards.batch} 2> {log:q}"
+        "{params.script} {threads} {wildcards.batch} 2> {log:q}"

@@ -11,9 +11,9 @@ rule write_table1:
     conda:
         ENVIRONMENT
     params:
-        job=job("table1"),
+        script=script("table1"),
     shell:
-        "{params.job} {threads} 2> {log:q}"
+        "{params.script} {threads} 2> {log:q}"
 
 
 rule figures:
@@ -27,9 +27,9 @@ rule figures:
     conda:
         ENVIRONMENT
     params:
-        job=job("figures"),
+        script=script("figures"),
     shell:
-        "{params.job} {threads} 2> {log:q}"
+        "{params.script} {threads} 2> {log:q}"
 
 
 rule pages:
@@ -44,9 +44,9 @@ rule pages:
         ENVIRONMENT
     threads: ALL_CORES
     params:
-        job=job("pages"),
+        script=script("pages"),
     shell:
-        "{params.job} {threads} 2> {log:q}"
+        "{params.script} {threads} 2> {log:q}"
 
 
 rule finish:
@@ -61,6 +61,6 @@ rule finish:
     conda:
         ENVIRONMENT
     params:
-        job=job("finish"),
+        script=script("finish"),
     shell:
-        "{params.job} {threads} {wildcards.target} 2> {log:q}"
+        "{params.script} {threads} {wildcards.target} 2> {log:q}"

@@ -10,9 +10,9 @@ rule score:
         ENVIRONMENT
     threads: ALL_CORES
     params:
-        job=job("score"),
+        script=script("score"),
     shell:
-        "{params.job} {threads} 2> {log:q}"
+        "{params.script} {threads} 2> {log:q}"
 
 
 rule score_extra:
@@ -26,6 +26,6 @@ rule score_extra:
         ENVIRONMENT
     threads: ALL_CORES
     params:
-        job=job("score_extra"),
+        script=script("score_extra"),
     shell:
-        "{params.job} {threads} {wildcards.group:q} 2> {log:q}"
+        "{params.script} {threads} {wildcards.group:q} 2> {log:q}"

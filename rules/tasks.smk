@@ -9,9 +9,9 @@ rule download:
     conda:
         ENVIRONMENT
     params:
-        job=job("fetch"),
+        script=script("fetch"),
     shell:
-        "{params.job} 1 {wildcards.item:q} 2> {log:q}"
+        "{params.script} 1 {wildcards.item:q} 2> {log:q}"
 
 
 rule tasks:
@@ -25,9 +25,9 @@ rule tasks:
         ENVIRONMENT
     threads: ALL_CORES
     params:
-        job=job("tasks"),
+        script=script("tasks"),
     shell:
-        "{params.job} {threads} {wildcards.benchmark:q} 2> {log:q}"
+        "{params.script} {threads} {wildcards.benchmark:q} 2> {log:q}"
 
 
 rule recorded:
@@ -40,6 +40,6 @@ rule recorded:
     conda:
         ENVIRONMENT
     params:
-        job=job("recorded"),
+        script=script("recorded"),
     shell:
-        "{params.job} 1 {wildcards.item:q} 2> {log:q}"
+        "{params.script} 1 {wildcards.item:q} 2> {log:q}"

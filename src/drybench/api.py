@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from drybench.episodes.agent import make_agent
-from drybench.episodes.batch import run_batch
+from drybench.episodes.batch import Briefing, run_batch
 from drybench.episodes.episode import Episode
 from drybench.episodes.journal import SCORED, Event, read_events, read_submission
 from drybench.episodes.runner import save_task
@@ -97,7 +97,7 @@ def run_episode(
         store = Store(Path(folder) / "journals")
         save_task(store, episode.bench.task)
         ledger = stack.enter_context(Ledger(store.spending, max_cost_usd))
-        reasons = run_batch([episode], store, ledger, 1, {made.name: made.entry.expect_models})
+        reasons = run_batch([episode], store, ledger, Briefing(expected_models={made.name: made.entry.expect_models}))
         stored = store.find(episode.key)
         events = read_events(stored.path) if stored else []
         if episode.key in reasons or not (stored and stored.end):

@@ -2,13 +2,14 @@ import errno
 import shutil
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import count
 from pathlib import Path
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.provider import NO_CREDIT, Provider, Say
+from support.provider import NO_CREDIT, Provider, Say, error
 from support.replies import OBSERVE, SUBMIT_UNCHANGED, code, script, turn_of
 
 from drybench import load_benchmark, method, run_episode
@@ -164,3 +165,28 @@ def test_events_survive_a_torn_line(tmp_path_factory, texts, submission, padding
     added = [journal.append("submission", text=submission + "y" * padding), journal.append("end", reason="z" * padding)]
     assert read_events(path) == written[:-1] + added
     assert (read_submission(path), read_end(path)) == (added[0]["text"], added[1])
+
+
+def swallows_everything(lab, context):
+    with suppress(BaseException):
+        context.model().ask("anything")
+    return lab.do_nothing()
+
+
+def test_a_stop_that_the_method_swallows_is_still_no_answer(run, monkeypatch):
+    monkeypatch.setitem(sys.modules, "users_module", sys.modules[__name__])
+    assert run(lambda messages: NO_CREDIT, method="users_module:swallows_everything")[0].status == "unfinished"
+
+
+def test_an_older_copy_of_a_journal_cannot_overwrite_it(run, tmp_path):
+    model = script(OBSERVE, SUBMIT_UNCHANGED)
+    run(out_of_credit_at(1, model), tmp_path / "live")
+    shutil.copytree(tmp_path / "live", tmp_path / "backup")
+    run(model, tmp_path / "live")
+    shutil.copytree(tmp_path / "backup", tmp_path / "live", dirs_exist_ok=True)
+    assert run(model, tmp_path / "live")[1].log == []
+
+
+def test_a_window_smaller_than_the_output_limit_can_still_fill_up(run):
+    full = error(400, "invalid_request_error", "This model's maximum context length is 8192 tokens.")
+    assert run(script(OBSERVE, full))[0].status == "context_full"

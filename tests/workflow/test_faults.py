@@ -21,6 +21,7 @@ def test_parallel_jobs_stay_under_the_cap_and_raising_it_continues(tmp_path, cal
         project = project_for(tmp_path, provider, TASKS, 3, concurrency=200, episodes_per_job=6, max_cost_usd=cost)
         assert "raise max_cost_usd" in project.snakemake("scores", fails=True)
         assert cost / 5 < provider.bill_usd <= cost
+        assert "submitted" in set(project.table("episodes").status)
         project.configure(max_cost_usd=100)
         project.snakemake("scores")
     assert scores_by_task(project) == scores

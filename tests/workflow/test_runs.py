@@ -83,6 +83,7 @@ def test_one_agents_failure_is_no_score_and_stops_no_other(tmp_path, provider, m
         assert "0/2" in (project.results / "tables" / "table1.md").read_text()
 
         locked.reply = provider.reply
+        assert "4 episodes are not finished" in project.snakemake("scores", fails=True)  # the very same command
         (tmp_path / "helper.py").write_text("NOTE = 'mended'")
         project.snakemake("scores")
     assert len(project.scores("ste")) == 10
@@ -92,12 +93,12 @@ def test_one_agents_failure_is_no_score_and_stops_no_other(tmp_path, provider, m
 def test_a_changed_model_name_stops_the_agent_until_it_is_accepted(tmp_path, provider):
     project = Project(tmp_path, benchmarks={"b": NETWORKS}, agents={"a": chat(provider)})
     project.snakemake("scores")
+    shutil.rmtree(tmp_path / ".snakemake")  # as in a copied results folder
     project.journals()[0].unlink()
     provider.reply = lambda messages: Say(SUBMIT_UNCHANGED, model="scripted-2")
     assert "scripted-2" in project.snakemake("scores", fails=True)
     project.configure(agents={"a": chat(provider) | {"expect_models": {"main": "scripted-2"}}})
-    project.snakemake("scores")
-    assert set(project.table("episodes").model) == {"scripted", "scripted-2"}
+    assert "Mixed models" in project.snakemake("table1")
 
 
 @pytest.mark.parametrize(

@@ -1,5 +1,6 @@
 """An agent: a config's entry, validated against its method."""
 
+import sys
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -9,9 +10,11 @@ from pydantic import PositiveFloat, PositiveInt
 from drybench.agents.contract import Method
 from drybench.agents.registry import find_method
 from drybench.errors import UserError, unknown_name
+from drybench.hashing import digest
 from drybench.labs.registry import lab_type
 from drybench.labs.templates import templates_hash
 from drybench.llm.settings import ModelSettings
+from drybench.plugins import reference_of
 from drybench.settings import Settings
 from drybench.source_hash import module_hash
 
@@ -59,10 +62,16 @@ class Agent:
         declared = self.method.version if self.paid else None
         return {
             "method": self.entry.method,
-            "version": declared or module_hash(self.method.solve.__module__),
+            "version": declared or self._source_hash(),
             "settings": self.settings.identity() if isinstance(self.settings, Settings) else self.settings,
             "models": {role: model.identity() for role, model in self.models.items()},
         }
+
+    def _source_hash(self) -> str:
+        """The module that the config names counts too: it may only wrap a function from elsewhere."""
+        named = reference_of("method", self.entry.method).partition(":")[0]
+        modules = {named, getattr(self.method.solve, "__module__", named)} & sys.modules.keys()
+        return digest(sorted(map(module_hash, modules)))
 
     @cached_property
     def prompt_hash(self) -> str | None:

@@ -3,7 +3,7 @@
 import threading
 import time
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -13,12 +13,10 @@ from drybench.episodes.recorded_model import RecordedModel
 from drybench.episodes.recorded_python import RecordedPython, drop_variables
 from drybench.errors import Unfinished, UserError
 from drybench.hashing import derive_seed
+from drybench.llm.client import Client
 from drybench.llm.types import CallLog, Message, Reply
 from drybench.locks import Lease
 from drybench.sandbox.confined import Limits, Sandbox
-
-if TYPE_CHECKING:
-    from drybench.llm.client import Client
 
 T = TypeVar("T")
 
@@ -29,7 +27,7 @@ class RecordedContext:
         episode: Episode,
         record: Record,
         lease: Lease,
-        clients: Mapping[str, "Client"],
+        clients: Mapping[str, Client],
         expected_models: Mapping[str, str],
     ) -> None:
         self.settings: Any = episode.agent.settings
@@ -53,7 +51,8 @@ class RecordedContext:
             raise UserError(f"agents.{self._episode.agent.name}: the method calls a model, but has no 'model'")
 
         def complete(messages: list[Message], log: CallLog) -> Reply:
-            return self._clients[given].complete(messages, log, self._began, self._expected_models.get(given))
+            with self._record.watching():
+                return self._clients[given].complete(messages, log, self._began, self._expected_models.get(given))
 
         return RecordedModel(self._record, given, complete, self._may_spend, self._owner)
 
@@ -74,7 +73,8 @@ class RecordedContext:
 
     def compute(self, function: Callable[..., T], *arguments: Any, cpu_seconds: float = 600) -> T:
         workers = self._episode.bench.workers
-        return workers.call(function, *arguments, cpu_seconds=cpu_seconds) if workers else function(*arguments)
+        with self._record.watching():
+            return workers.call(function, *arguments, cpu_seconds=cpu_seconds) if workers else function(*arguments)
 
     def close(self, finished: bool) -> None:
         if self._sandbox is not None:

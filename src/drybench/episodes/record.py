@@ -4,14 +4,15 @@ import hashlib
 import json
 import threading
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import pandas as pd
 
 from drybench.episodes.journal import Event, Journal, Totals, read_events
-from drybench.errors import ExperimentError
+from drybench.errors import ExperimentError, Unfinished
 from drybench.labs.contract import Request
 
 # The fields that tell one event of a kind from another.
@@ -31,6 +32,7 @@ class Record:
         events = read_events(path) if path.exists() else []
         self.path = path
         self.totals = Totals.of(events)
+        self.stopped_by: Unfinished | None = None
         self._journal = Journal(path)
         self._lock = threading.Lock()
         self._counts: Counter[tuple[str, ...]] = Counter()
@@ -39,6 +41,15 @@ class Record:
             for event in events
             if event["event"] in _NAMED_BY
         }
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        """Remember a stop, since a method's own thread or bare `except` may swallow it and hand in a guess."""
+        try:
+            yield
+        except Unfinished as stop:
+            self.stopped_by = self.stopped_by or stop
+            raise
 
     def past(self, kind: str, *name: Any) -> Event | None:
         """An event of an earlier attempt."""
@@ -50,7 +61,8 @@ class Record:
             return self._counts[of] - 1
 
     def append(self, kind: str, *, durable: bool = False, **fields: Any) -> Event:
-        event = self._journal.append(kind, durable=durable, **fields)
+        with self.watching():
+            event = self._journal.append(kind, durable=durable, **fields)
         if kind in ("failure", "reply"):
             with self._lock:
                 self.totals.add(event)
@@ -75,7 +87,8 @@ class Record:
         if past and "error" in past:
             raise ExperimentError(past["error"])
         try:
-            observation = run(number)
+            with self.watching():
+                observation = run(number)
         except ExperimentError as error:
             self.append("experiment", number=number, request=request, error=str(error))
             raise

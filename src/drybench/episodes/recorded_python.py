@@ -8,8 +8,10 @@ import pandas as pd
 
 from drybench.episodes.journal import Event
 from drybench.episodes.record import Record
+from drybench.episodes.store import key_of
 from drybench.files import replacing
 from drybench.sandbox.confined import CodeResult, Sandbox
+from drybench.sandbox.launch import machine_faults
 
 
 class RecordedPython:
@@ -30,8 +32,9 @@ class RecordedPython:
         if past and past["code"] == code:
             self._replayed, self._snapshot = past, past["snapshot"]
             return CodeResult(**{field.name: past[field.name] for field in fields(CodeResult)})
-        lost = self._restore()
-        outcome = self._sandbox.run(code, result)
+        with self._record.watching():
+            lost = self._restore()
+            outcome = self._sandbox.run(code, result)
         if lost:
             notice = f"[The run was interrupted, and these shared variables could not be restored: {', '.join(lost)}]"
             outcome = replace(outcome, output=f"{notice}\n{outcome.output}")
@@ -55,16 +58,16 @@ class RecordedPython:
         snapshot = self._sandbox.snapshot()
         name = _name(snapshot)
         if not self._path(name).exists():
-            with replacing(self._path(name)) as temporary:
+            with self._record.watching(), machine_faults(), replacing(self._path(name)) as temporary:
                 temporary.write_bytes(snapshot)
         return name
 
     def _path(self, snapshot: str) -> Path:
-        return self._record.path.with_suffix(f".{snapshot}.variables")
+        return self._record.path.with_name(f"{key_of(self._record.path)}.{snapshot}.variables")
 
 
 def drop_variables(journal: Path) -> None:
-    for path in journal.parent.glob(f"{journal.stem}.*.variables"):
+    for path in journal.parent.glob(f"{key_of(journal)}.*.variables"):
         path.unlink(missing_ok=True)
 
 

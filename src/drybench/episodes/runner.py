@@ -3,24 +3,21 @@
 import time
 import traceback
 from collections.abc import Mapping
-from dataclasses import asdict, dataclass, field
-from typing import TYPE_CHECKING
+from dataclasses import asdict, dataclass, field, replace
 
 from drybench.agents.contract import ContextFull, Refused
 from drybench.episodes.context import RecordedContext
 from drybench.episodes.episode import Episode
 from drybench.episodes.journal import FINISHED, FORMAT_VERSION, Totals, read_events
 from drybench.episodes.record import Record
-from drybench.episodes.store import Store, Stored
+from drybench.episodes.store import Store
 from drybench.errors import InvalidSubmission, Unfinished
 from drybench.files import write_json
 from drybench.labs.contract import Task
 from drybench.labs.open_lab import OpenLab
+from drybench.llm.client import Client
 from drybench.locks import Lease
 from drybench.versions import versions
-
-if TYPE_CHECKING:
-    from drybench.llm.client import Client
 
 _MAX_REASON_CHARS = 1000
 
@@ -29,7 +26,7 @@ _MAX_REASON_CHARS = 1000
 class Outfit:
     """What the episodes of one agent share within a job."""
 
-    clients: Mapping[str, "Client"] = field(default_factory=dict)
+    clients: Mapping[str, Client] = field(default_factory=dict)
     expected_models: Mapping[str, str] = field(default_factory=dict)
     engine_versions: Mapping[str, str] = field(default_factory=dict)
 
@@ -39,6 +36,7 @@ class Outcome:
     status: str
     reason: str | None = None
     stopped_by: Unfinished | None = None
+    totals: Totals | None = None
 
 
 def save_task(store: Store, task: Task) -> None:
@@ -48,17 +46,22 @@ def save_task(store: Store, task: Task) -> None:
 
 def run_episode(episode: Episode, store: Store, outfit: Outfit) -> Outcome | None:
     """Run an episode unless it is finished. None means that another run holds it."""
-    path = store.new_path(episode.key)
     lease = Lease(store.lock_path(episode.key))
-    if not lease.try_acquire():
-        return None
     try:
-        stored = store.find(episode.key) or Stored(path, None)
-        if stored.end and stored.finished:
+        if not lease.try_acquire():
+            return None
+        stored = store.find(episode.key)
+        if stored and stored.end and stored.finished:
             return Outcome(stored.end["status"], stored.end["reason"])
-        return _attempt(episode, Record(stored.path), lease, outfit)
+        path = store.renamed(stored.path) if stored else store.new_path(episode.key)
+        outcome = _attempt(episode, Record(path), lease, outfit)
+        if outcome.status in FINISHED and episode.agent.paid:
+            store.renamed(path)
+        return outcome
     except Unfinished as stop:  # the journal itself cannot be written
         return Outcome("unfinished", str(stop), stop)
+    except OSError as error:
+        return Outcome("unfinished", f"cannot use the journal: {error.strerror}")
     finally:
         lease.release()
 
@@ -75,28 +78,34 @@ def _attempt(episode: Episode, record: Record, lease: Lease, outfit: Outfit) -> 
     finished = False
     try:
         outcome = _solve(episode, record, context)
-        if lease.held():
-            record.append(
-                "end",
-                status=outcome.status,
-                reason=outcome.reason and outcome.reason[:_MAX_REASON_CHARS],
-                time=time.time(),
-                versions=used_versions,
-                confinement=context.confinement,
-                prompt_hash=episode.agent.prompt_hash,
-                **asdict(Totals.of(read_events(record.path))),
-            )
-            finished = outcome.status in FINISHED
+        if not lease.held():
+            raise Unfinished("another run took this episode over")
+        totals = Totals.of(read_events(record.path))
+        record.append(
+            "end",
+            status=outcome.status,
+            reason=outcome.reason and outcome.reason[:_MAX_REASON_CHARS],
+            time=time.time(),
+            versions=used_versions,
+            confinement=context.confinement,
+            prompt_hash=episode.agent.prompt_hash,
+            **asdict(totals),
+        )
+        finished = outcome.status in FINISHED
     finally:
         context.close(finished)
-    return outcome
+    return replace(outcome, totals=totals)
 
 
 def _solve(episode: Episode, record: Record, context: RecordedContext) -> Outcome:
     protocol, method = episode.bench.protocol, episode.agent.method
     budget = protocol.experiment_budget + method.converses * protocol.extra_turns
     try:
-        submission = method.solve(OpenLab(episode.bench, episode.seed, budget, record.experiment), context)
+        try:
+            submission = method.solve(OpenLab(episode.bench, episode.seed, budget, record.experiment), context)
+        finally:
+            if record.stopped_by:
+                raise record.stopped_by
         if not isinstance(submission, str):
             raise TypeError(f"the method returned {type(submission).__name__}; a submission is text")
     except Unfinished as stop:

@@ -82,7 +82,7 @@ class Scorer:
                 self._known[name] = floors
         self._floors[task] = floors
         for answer in answers:
-            name = digest([answer.id, answer.submission])
+            name = digest([bench.task.hash, answer.id, answer.submission])
             verdict = self._answers[answer.id] = self._known.get(name) or self._judge(bench, answer.submission)
             if verdict["status"] in (None, "invalid_submission"):
                 self._known[name] = verdict

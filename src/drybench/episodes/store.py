@@ -30,6 +30,10 @@ class Store:
         folder.mkdir(parents=True, exist_ok=True)
         return folder / f"{key}.{uuid.uuid4().hex[:8]}.jsonl"
 
+    def renamed(self, journal: Path) -> Path:
+        """Move a journal to a new name, so that an older copy of it cannot overwrite what follows."""
+        return journal.rename(self.new_path(key_of(journal)))
+
     def lock_path(self, key: str) -> Path:
         # Beside the journal: on NFS, making a file there refreshes this node's view of the folder.
         return self.root / key[:2] / f"{key}.lock"
@@ -39,7 +43,13 @@ class Store:
 
     def find_all(self, keys: Iterable[str]) -> dict[str, Stored]:
         """The journal that stands for each key that has one: a finished one, or else the longest."""
-        return {key: _best([Stored(p, read_end(p)) for p in paths]) for key, paths in self.paths(keys).items()}
+        found = {}
+        for key, paths in self.paths(keys).items():
+            try:
+                found[key] = _best([Stored(path, read_end(path)) for path in paths])
+            except FileNotFoundError:  # a running job has renamed it
+                found |= self.find_all([key]) if self.paths([key]).get(key) != paths else {}
+        return found
 
     def paths(self, keys: Iterable[str]) -> dict[str, list[Path]]:
         wanted = set(keys)
@@ -57,6 +67,10 @@ class Store:
     @property
     def spending(self) -> Path:
         return self.root / "spending"
+
+
+def key_of(journal: Path) -> str:
+    return journal.name.partition(".")[0]
 
 
 def _best(copies: list[Stored]) -> Stored:

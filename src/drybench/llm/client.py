@@ -19,6 +19,7 @@ from drybench.llm.types import CallLog, Message, Reply
 
 _LONGEST_BACK_OFF_S = 60
 _LONGEST_RECONNECT_WAIT_S = 8
+_MOST_GIVEN_UP = 5
 _PROBE_TOKENS = 256
 _REMEMBERED_CONVERSATIONS = 10_000
 
@@ -65,6 +66,10 @@ class _Call:
     max_attempts: int
     failures: int = 0
 
+    @property
+    def is_under_way(self) -> bool:
+        return any(message["role"] == "assistant" for message in self.messages)
+
 
 class _NoLog:
     def attempt(self, *_: object, **__: object) -> None:
@@ -86,6 +91,7 @@ class Client:
         self._stopping = threading.Event()
         self._first_model: str | None = None
         self._unanswered: list[float] = []
+        self._given_up = 0
         self._input_tokens: OrderedDict[int, int] = OrderedDict()
         self._has_replied = self._warned_of_truncation = False
 
@@ -107,6 +113,10 @@ class Client:
         limits = settings.max_output_tokens, settings.raise_output_limit_to or 0
         retries = settings.retry_refusals, settings.max_attempts
         return self._run(_Call(messages, log, priority, expected_model, *limits, *retries))
+
+    def worst_case_usd(self, input_tokens: int) -> float:
+        """0 for a model that is free or not metered."""
+        return self._tariff.worst_case(input_tokens, self.settings.max_output_tokens) if self._tariff else 0
 
     def probe(self) -> Reply:
         """One tiny call, which the ledger counts."""
@@ -157,6 +167,8 @@ class Client:
             answer = self._transport.send(call.messages, call.output_limit)
         except Fault as fault:
             fault.message = self._redact.error(fault.message)
+            if fault.rejected and call.is_under_way:
+                fault.kind = "stop_episode"  # the same settings passed a turn ago
             if reason := self._reason_to_stop(fault, call):
                 fault.kind = "stop_model"
                 self._halt(reason)  # before this call's slot goes to the next
@@ -165,7 +177,7 @@ class Client:
             return Answer(
                 ending=fault.kind, usage=None if fault.billed else Usage(0, 0), details={"error": fault.message}
             )
-        self._unanswered, self._has_replied = [], True
+        self._unanswered, self._has_replied, self._given_up = [], True, 0
         if answer.usage and self._input_stopped_growing(call.messages, answer.usage.input):
             answer.details["input_truncated"] = True
         return answer
@@ -181,7 +193,7 @@ class Client:
         if last_attempt and fault.kind == "unreadable" and not self._has_replied:
             return f"the server does not answer as a model does; check base_url: {fault.message}"
         window = re.search(r"maximum context length is (\d+)", fault.message)
-        if window and int(window[1]) <= call.output_limit:
+        if window and int(window[1]) <= call.output_limit and not call.is_under_way:
             return f"lower max_output_tokens, which alone fills the model's window ({fault.message})"
         if fault.retry_after_s > self.settings.max_retry_wait_s:
             return f"the provider asks to wait {fault.retry_after_s:.0f} s ({fault.message})"
@@ -193,6 +205,10 @@ class Client:
         if fault.kind in ("stop_model", "stop_episode"):
             raise Unfinished(self.stopped or fault.message) from None
         if call.failures >= call.max_attempts:
+            # Only first turns count, so that a few conversations that always fail cannot block the rest.
+            self._given_up += not call.is_under_way
+            if self._given_up >= _MOST_GIVEN_UP:
+                self._halt(f"{self._given_up} conversations in a row got no reply; the last: {fault.message}")
             raise Unfinished(f"no reply after {call.failures} attempts; the last: {fault.message}") from None
         self._stopping.wait(wait_s)
 

@@ -16,7 +16,7 @@ Kind = Literal[
 
 _QUOTA = re.compile(
     r'"(insufficient_quota|credit_balance_exhausted|billing_\w+|enforced_spend_limit_reached)"'
-    r'|"quotaId": "[^"]*PerDay|limit: 0\b(?!\.\d)'
+    r'|"quotaId": "[^"]*PerDay|limit: 0\b(?!\.\d)|credit balance is too low'
 )
 _CONTEXT = re.compile(
     r"context_length_exceeded|exceed_context_size_error|prompt is too long|maximum context length"
@@ -51,6 +51,8 @@ class Fault(Exception):
     billed: bool = False
     """Whether the provider may have charged for the request."""
     retry_after_s: float = 0.0
+    rejected: bool = False
+    """The server refuses the request for a reason that we do not know: a setting, or this conversation."""
 
 
 def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -> Fault:
@@ -61,7 +63,9 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
     billed = status == 200
     if billed:
         status = _implied_status(error)
+        billed = status >= 500  # a gateway passes on, with status 200, a request that was turned away unread
     kind: Kind = "stop_model"
+    rejected = False
     if _QUOTA.search(text):
         message = f"the quota or credit is used up ({message})"
     elif status != 429 and _CONTEXT.search(text):
@@ -78,7 +82,9 @@ def classify(status: int, body: Any, headers: Mapping[str, str] | None = None) -
         message = f"the server redirects elsewhere; check base_url (HTTP {status})"
     elif status in _ADVICE:
         message = f"{_ADVICE[status]} ({message})"
-    return Fault(kind, message, billed, _retry_after(headers or {}, text))
+    else:
+        rejected = True
+    return Fault(kind, message, billed, _retry_after(headers or {}, text), rejected)
 
 
 def _innermost(body: Any) -> dict[str, Any]:

@@ -136,6 +136,9 @@ class Leaderboard:
             for row in self.agent_rows.values()
             if not row.complete
         ]
+        for agent, names in self.episodes.dropna(subset="model").groupby("agent", sort=False)["model"].unique().items():
+            if len(names) > 1 and len(self.results.run["agents"][agent]["models"]) == 1:
+                notes.append(f"Mixed models: the replies of {agent} came from {', '.join(names)}.")
         if mixed := mixed_versions(self.episodes["versions"], self.results.run["versions"]):
             listed = "; ".join(f"{name} {', '.join(versions)}" for name, versions in mixed.items())
             notes.append(f"Mixed versions: these episodes ran or were scored under {listed}.")

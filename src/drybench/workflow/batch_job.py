@@ -6,14 +6,14 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from drybench.episodes.batch import run_batch
+from drybench.episodes.batch import Briefing, run_batch
 from drybench.episodes.episode import Episode
 from drybench.errors import Unfinished, UserError
 from drybench.files import read_json, write_json
 from drybench.labs.bench import Bench, workers_for
 from drybench.labs.contract import Task
 from drybench.llm.spending import Ledger
-from drybench.workflow.job import Job, end_with_snakemake
+from drybench.workflow.job import Job, end_with_snakemake, notices_folder
 
 
 def run_episodes(job: Job) -> None:
@@ -64,7 +64,7 @@ def _run(job: Job, batch: dict[str, Any], episodes: Sequence[Episode]) -> None:
     labs = [episode.bench.lab_name for episode in episodes]
     with workers_for(labs, job.threads) as workers, Ledger(store.spending, job.config.settings.max_cost_usd) as ledger:
         episodes = [replace(episode, bench=replace(episode.bench, workers=workers)) for episode in episodes]
-        reasons = run_batch(episodes, store, ledger, batch["parallel_jobs"], batch["expected_models"])
+        reasons = run_batch(episodes, store, ledger, Briefing(**batch["briefing"], notices=notices_folder()))
     write_json(job.layout.manifest(job.item), reasons)
 
 

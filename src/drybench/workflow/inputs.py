@@ -5,7 +5,6 @@ from pathlib import Path
 import pandas as pd
 
 from drybench.episodes.recorded.importer import import_episodes, locate
-from drybench.episodes.results import load_benchmark
 from drybench.errors import UserError
 from drybench.files import write_json, write_text
 from drybench.labs.contract import Workshop
@@ -15,6 +14,7 @@ from drybench.report.text import write_csv
 from drybench.sandbox.workers import Workers
 from drybench.workflow.job import Job
 from drybench.workflow.layout import import_item
+from drybench.workflow.made import mark_made, own_benchmark
 
 
 def fetch(job: Job) -> None:
@@ -36,22 +36,21 @@ def tasks(job: Job) -> None:
     path = job.layout.tasks(job.item)
     write_csv(pd.DataFrame(list(made.rejected.items()), columns=["task", "reason"]), _rejected(path))
     write_tasks(path, benchmark.lab, made.tasks)
+    mark_made(job, made.tasks)
     if made.rejected:
         print(f"{job.item}: {len(made.tasks)} tasks; {len(made.rejected)} inputs rejected, see {_rejected(path)}")
 
 
 def recorded(job: Job) -> None:
-    name, config = _agent_name(job), job.config
-    entry = config.imports[name]
-    benchmarks = [
-        load_benchmark(job.layout.root, benchmark, config.benchmarks[benchmark].describe(), config.sandboxes)
-        for benchmark in entry.benchmarks
-    ]
+    name = _agent_name(job)
+    entry = job.config.imports[name]
+    benchmarks = [own_benchmark(job, benchmark) for benchmark in entry.benchmarks]
     try:
         listing = import_episodes(name, entry.settings, benchmarks, job.layout.store, job.layout.downloads)
     except UserError as error:
         raise UserError(f"agents.{name}: {error}") from None
     write_json(job.layout.imported(job.item), listing)
+    mark_made(job)
 
 
 def _agent_name(job: Job) -> str:

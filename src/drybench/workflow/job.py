@@ -14,7 +14,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from drybench.errors import Unfinished, UserError
-from drybench.files import read_json
+from drybench.files import read_json, write_text
+from drybench.hashing import digest
 from drybench.locks import is_held
 from drybench.workflow.layout import Layout
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 
 RUN_VARIABLE = "DRYBENCH_RUN"
 """The path of a lock that Snakemake's main process holds while it lives."""
+CONFIG_VARIABLE = "DRYBENCH_CONFIG"
+"""The path of the run's config. As a rule's parameter it would make every job rerun after any edit."""
 _WATCH_INTERVAL_S = 0.25
 
 
@@ -35,7 +38,7 @@ class Job:
 
     @cached_property
     def run(self) -> dict[str, Any]:
-        """`config` as given, `cores`, `cluster`, and `code`, a hash of the source."""
+        """`config` as given, `cores`, `cluster`, the `stamps`, and `code`, a hash of the source."""
         return read_json(self.config_file)
 
     @cached_property
@@ -54,11 +57,11 @@ class Job:
 
 
 def run_job(work: Callable[[Job], None]) -> None:
-    """Run a script's work on its arguments: the config file, the number of threads and perhaps an item."""
+    """Run a script's work on its arguments: the number of threads, and perhaps an item."""
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # journals are safe at any moment, so there is nothing to tidy
     end_with_snakemake()
     try:
-        work(Job(Path(sys.argv[1]), int(sys.argv[2]), *sys.argv[3:]))
+        work(Job(Path(os.environ[CONFIG_VARIABLE]), int(sys.argv[1]), *sys.argv[2:]))
     except (UserError, Unfinished, OSError) as error:
         _fail(str(error))
     except Exception:
@@ -68,24 +71,23 @@ def run_job(work: Callable[[Job], None]) -> None:
 
 def end_with_snakemake() -> None:
     """End this process, and so its workers, when its parent or Snakemake's main process is gone."""
-    parent, lock = os.getppid(), os.environ.get(RUN_VARIABLE)
+    parent, lock = os.getppid(), Path(os.environ[RUN_VARIABLE])
 
     def watch() -> None:
-        while os.getppid() == parent and (lock is None or is_held(Path(lock))):
+        while os.getppid() == parent and is_held(lock):
             time.sleep(_WATCH_INTERVAL_S)
         os._exit(1)
 
     threading.Thread(target=watch, daemon=True).start()
 
 
-def errors_file(run_lock: Path) -> Path:
-    """Jobs leave their errors here, and Snakemake's main process shows them last, where a user looks."""
-    return run_lock.with_suffix(".errors")
+def notices_folder() -> Path:
+    """Where the jobs of this run leave word for each other, and for Snakemake's main process."""
+    return Path(os.environ[RUN_VARIABLE]).with_suffix("")
 
 
 def _fail(message: str) -> None:
+    """The main process shows the errors last, where a user looks."""
     print(message, file=sys.stderr)
-    if lock := os.environ.get(RUN_VARIABLE):
-        with errors_file(Path(lock)).open("a", encoding="utf-8", errors="replace") as errors:
-            errors.write(f"{message}\n\0")
+    write_text(notices_folder() / f"{digest(message)}.error", message)
     sys.exit(1)

@@ -33,6 +33,11 @@ class Layout:
         """Says which plan and journals the tables were made from, and what was unfinished."""
         return self.work / "scored.json"
 
+    @property
+    def plan_stamp(self) -> Path:
+        """Changes whenever the plan must be made again."""
+        return self.stamp("+plan")
+
     def tasks(self, benchmark: str) -> Path:
         return self.root / "tasks" / f"{benchmark}.parquet"
 
@@ -48,6 +53,10 @@ class Layout:
     def stamp(self, item: str) -> Path:
         """Changes when the settings, files or code behind a benchmark's tasks or an import do."""
         return self.work / "stamps" / f"{item}.json"
+
+    def made(self, item: str) -> Path:
+        """The stamp under which its file was last written."""
+        return self.work / "made" / f"{item}.json"
 
     def fetched(self, item: str) -> Path:
         return self.work / "fetched" / item

@@ -9,7 +9,7 @@ from drybench.config.config import Config
 from drybench.config.public import describe_agent, describe_import, public_config
 from drybench.episodes.batch import preflight
 from drybench.episodes.episode import episode_key, series_identity
-from drybench.episodes.results import Benchmark, load_benchmark
+from drybench.episodes.results import Benchmark
 from drybench.episodes.runner import save_task
 from drybench.episodes.store import Stored
 from drybench.errors import UserError
@@ -18,6 +18,7 @@ from drybench.hashing import digest
 from drybench.llm.spending import spent_usd
 from drybench.workflow.job import Job
 from drybench.workflow.layout import import_item
+from drybench.workflow.made import check_made, own_benchmark
 from drybench.workflow.rebuy import Series, guard_against_rebuying
 from drybench.workflow.state import Tally, totals
 
@@ -36,7 +37,7 @@ class Planned(NamedTuple):
 def write_plan(job: Job) -> None:
     config, layout = job.config, job.layout
     described = {name: benchmark.describe() for name, benchmark in config.benchmarks.items()}
-    benchmarks = {name: load_benchmark(layout.root, name, entry, config.sandboxes) for name, entry in described.items()}
+    benchmarks = {name: own_benchmark(job, name) for name in described}
     series = _series(config, benchmarks)
     episodes = [
         Planned(one.benchmark, one.agent, task, repeat, episode_key(one.identity, task_hash, repeat))
@@ -59,16 +60,18 @@ def write_plan(job: Job) -> None:
     for episode in plan["episodes"]:
         if episode not in waiting:
             done[episode.agent].add(stored.get(episode.key))
+    mean_costs = {name: t.cost_usd / t.finished for name, t in done.items() if t.finished and t.cost_usd}
+    briefing = {"expected_models": _expected_models(config, episodes, stored), "mean_cost_usd": mean_costs}
     plan |= {
         "time": time.time(),
         "max_cost_usd": config.settings.max_cost_usd,
         "done": {name: asdict(tally) for name, tally in done.items()},
         "pending": [[episode.agent, episode.key] for episode in pending],
-        "batches": _write_batches(job, pending, stored, benchmarks, _expected_models(config, episodes, stored)),
+        "batches": _write_batches(job, pending, stored, benchmarks, briefing),
     }
     write_json(layout.plan(job.plan_name), plan)
     write_json(layout.latest_plan, job.plan_name)
-    _announce(job, pending, done)
+    _announce(job, pending, done, mean_costs)
 
 
 def _series(config: Config, benchmarks: Mapping[str, Benchmark]) -> list[Series]:
@@ -110,6 +113,7 @@ def _with_recorded(job: Job, episodes: list[Planned], described: dict[str, Any])
         if name in config.agents:
             add_agent(name, describe_agent(config.agents[name]))
             continue
+        check_made(job, import_item(name), name)
         listing = read_json(job.layout.imported(import_item(name)))
         taken = {*plan["agents"], *config.agent_order} - {name}
         names = {model: f"{name}/{model}" if model in taken else model for model in listing["planned"]}
@@ -121,12 +125,12 @@ def _with_recorded(job: Job, episodes: list[Planned], described: dict[str, Any])
 
 
 def _expected_models(config: Config, episodes: list[Planned], stored: Mapping[str, Stored]) -> dict[str, dict]:
-    """By agent and role, the name in the latest stored replies, so that one row never mixes two models unasked."""
+    """By agent and role, the name in the earliest stored replies, so that one row never mixes two models unasked."""
     expected: dict[str, dict[str, str]] = {name: {} for name, agent in config.agents.items() if agent.any.paid}
     begun = [(episode.agent, stored[episode.key]) for episode in episodes if episode.key in stored]
     for agent, journal in sorted(begun, key=lambda pair: pair[1].end["time"] if pair[1].end else time.time()):
         if agent in expected:
-            expected[agent] |= totals(journal).models
+            expected[agent] = totals(journal).models | expected[agent]
     return {name: names | config.agents[name].any.entry.expect_models for name, names in expected.items()}
 
 
@@ -135,7 +139,7 @@ def _write_batches(
     pending: list[Planned],
     stored: Mapping[str, Stored],
     benchmarks: Mapping[str, Benchmark],
-    expected_models: Mapping[str, dict],
+    briefing: dict[str, Any],
 ) -> list[str]:
     """Deal the episodes to batches: begun ones first, and then in a seeded random order."""
     config, cores = job.config, job.run["cores"]
@@ -156,24 +160,23 @@ def _write_batches(
         for number in range(count):
             rows = [[*e, benchmarks[e.benchmark].tasks[e.task].hash] for e in own[number::count]]
             name = f"{kind}-{digest([job.plan_name, rows])[:12]}"
-            content = {"episodes": rows, "parallel_jobs": min(count, cores), "expected_models": expected_models}
+            content = {"episodes": rows, "briefing": briefing | {"parallel_jobs": min(count, cores)}}
             write_json(job.layout.batch(name), content | {"threads": min(threads, len(rows))})
             job.layout.manifest(name).unlink(missing_ok=True)
             batches.append(name)
     return batches
 
 
-def _announce(job: Job, pending: list[Planned], done: Mapping[str, Tally]) -> None:
+def _announce(job: Job, pending: list[Planned], done: Mapping[str, Tally], mean_costs: Mapping[str, float]) -> None:
     stored = sum(tally.finished for tally in done.values())
     planned = len(pending) + sum(tally.planned for tally in done.values())
     print(f"Plan: {planned:,} episodes, {stored:,} already stored, {len(pending):,} to run.")
     to_buy = {name: sum(e.agent == name for e in pending) for name, a in job.config.agents.items() if a.any.paid}
     for name, count in to_buy.items():
-        tally = done[name]
         forecast = ""
-        if count and tally.finished and tally.cost_usd:
-            forecast = f", about {tally.cost_usd / tally.finished * count:,.2f} USD at the mean cost of those stored"
-        print(f"  {name}: {tally.finished:,} stored, {count:,} to run{forecast}")
+        if count and name in mean_costs:
+            forecast = f", about {mean_costs[name] * count:,.2f} USD at the mean cost of those stored"
+        print(f"  {name}: {done[name].finished:,} stored, {count:,} to run{forecast}")
     if any(to_buy.values()):
         cap = job.config.settings.max_cost_usd
         limit = "no cap" if cap is None else f"the cap is {cap:,.2f} USD"

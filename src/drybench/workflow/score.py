@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from drybench.episodes.episode import episode_seed
 from drybench.episodes.journal import FINISHED, SCORED, Totals, read_submission
-from drybench.episodes.results import EPISODE, Benchmark, Results, load_benchmark
+from drybench.episodes.results import EPISODE, Benchmark, Results
 from drybench.episodes.scoring import Answer, Scorer
 from drybench.episodes.store import Stored
 from drybench.errors import UserError
@@ -22,6 +22,7 @@ from drybench.labs.contract import Scores
 from drybench.report.summary import write_summary
 from drybench.versions import versions
 from drybench.workflow.job import Job
+from drybench.workflow.made import own_benchmark
 from drybench.workflow.state import journals_fingerprint, totals
 
 Row = dict[str, Any]
@@ -55,7 +56,7 @@ def score(job: Job) -> None:
     plan = read_json(layout.plan(job.plan_name))
     keys = [episode[-1] for episode in plan["episodes"]]
     fingerprint = journals_fingerprint(layout.store, keys)
-    benchmarks = [load_benchmark(layout.root, *item, job.config.sandboxes) for item in plan["benchmarks"].items()]
+    benchmarks = [own_benchmark(job, name) for name in plan["benchmarks"]]
     rows = _episode_rows(job, plan, {benchmark.name: benchmark for benchmark in benchmarks})
     scores: list[tuple[Row, Scores]] = []
     floors: list[tuple[Row, Scores]] = []
@@ -91,8 +92,12 @@ def score_extra(job: Job) -> None:
             own = [row for row in rows if row["benchmark"] == benchmark.name and row["status"] in SCORED]
             scorer = Scorer(benchmark, workers, job.layout.work / "scores", job.run["code"], group)
             scores += _score_rows(scorer, own, [])
-            if failed := next((row for row in own if row["status"] not in SCORED), None):
-                raise UserError(f"{group} of {failed['agent']} on {failed['task']}: {failed['reason']}")
+            for row in own:
+                problem = f"{group} of {row['agent']} on {row['task']}: {row['reason']}"
+                if row["status"] == "unfinished":
+                    raise UserError(problem)
+                if row["status"] == "crashed":
+                    print(f"Left empty: {problem}")
     _write_scores(job.layout.table(f"scores-{group}.parquet"), scores)
 
 

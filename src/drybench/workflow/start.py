@@ -2,15 +2,16 @@
 
 import json
 import os
+import shutil
 import sys
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from drybench.config.config import Config, load_config
+from drybench.config.config import load_config
 from drybench.errors import UserError
 from drybench.files import read_json, write_json, write_text
 from drybench.hashing import digest
@@ -18,26 +19,27 @@ from drybench.labs.registry import LABS, lab_type
 from drybench.locks import Lease
 from drybench.source_hash import PACKAGE, folders_hash, module_hash
 from drybench.versions import versions
-from drybench.workflow.job import RUN_VARIABLE, errors_file
+from drybench.workflow.job import CONFIG_VARIABLE, RUN_VARIABLE, notices_folder
 from drybench.workflow.layout import Layout, import_item
 from drybench.workflow.progress import showing_progress
 from drybench.workflow.state import journals_fingerprint
 from drybench.yaml_files import read_mapping
 
-_PLAN_VARIABLE = "DRYBENCH_PLAN"
 _DEFAULT_CLUSTER_CORES = 32
 
 
 class Run:
     """One invocation of Snakemake. Cluster jobs parse the Snakefile again, and there `main` is false."""
 
-    def __init__(self, given: dict[str, Any], config_files: Sequence[Path], main: bool) -> None:
-        self.main = main
+    def __init__(self, config_files: Sequence[Path], overrides: Mapping[str, Any], main: bool) -> None:
+        self._inherited = None if main else os.environ.get(CONFIG_VARIABLE)
         self._running = ExitStack()
         try:
-            for path in config_files if main else ():
-                read_mapping(Path(path))  # Snakemake's own reader lets a repeated key pass
-            self.config = load_config(given) if main else self._config_of_main_process(given)
+            if self._inherited:  # the files may have been edited while the job waited in the queue
+                self.config = load_config(read_json(Path(self._inherited))["config"])
+            else:  # not Snakemake's own reading, which lets a repeated key pass and takes `4.10` for `4.1`
+                given = {key: value for path in config_files for key, value in read_mapping(Path(path)).items()}
+                self.config = load_config(given | dict(overrides))
             self.layout = Layout(self.config.results)
             self.imports = {import_item(name): name for name in self.config.imports}
             if main:
@@ -49,8 +51,8 @@ class Run:
     @cached_property
     def plan_name(self) -> str:
         """Changes with the config, the code, and any file that they name."""
-        if not self.main and _PLAN_VARIABLE in os.environ:
-            return Path(os.environ[_PLAN_VARIABLE]).stem
+        if self._inherited:
+            return Path(self._inherited).stem
         agents = [[agent.identity for agent in entry.on.values()] for entry in self.config.agents.values()]
         exported = _fingerprint(self.config.settings.exported_plan)
         return digest([json.dumps(self.config.given), self._stamps, agents, exported])[:16]
@@ -67,27 +69,20 @@ class Run:
         """Called once jobs are about to start."""
         cores = cores if cores and cores < 100_000 else _DEFAULT_CLUSTER_CORES
         config_file = self.layout.config(self.plan_name)
-        write_json(config_file, {"config": self.config.given, "cores": cores, "cluster": cluster, "code": self._code})
-        self._lock = (self.layout.work / "runs" / f"{uuid.uuid4().hex}.lock").resolve()
-        self._lock.parent.mkdir(parents=True, exist_ok=True)
-        self._running.enter_context(Lease(self._lock))
-        os.environ.update({RUN_VARIABLE: str(self._lock), _PLAN_VARIABLE: str(config_file.resolve())})
+        run = {"config": self.config.given, "cores": cores, "cluster": cluster}
+        write_json(config_file, run | {"code": self._code, "stamps": self._stamps})
+        lock = (self.layout.work / "runs" / f"{uuid.uuid4().hex}.lock").absolute()
+        self._running.enter_context(Lease(lock))
+        os.environ.update({RUN_VARIABLE: str(lock), CONFIG_VARIABLE: str(config_file.absolute())})
         if conda:
             self._lend_package()
         self._running.enter_context(showing_progress(self.layout, self.plan_name))
 
     def end(self) -> None:
         self._running.close()
-        if (errors := errors_file(self._lock)).exists():
-            for message in dict.fromkeys(errors.read_text(encoding="utf-8").split("\0")[:-1]):
-                print(f"\ndrybench: {message}", end="", file=sys.stderr, flush=True)
-            errors.unlink()
-
-    @staticmethod
-    def _config_of_main_process(given: dict[str, Any]) -> Config:
-        """The config's file may have been edited while a job waited in the queue."""
-        path = os.environ.get(_PLAN_VARIABLE)
-        return load_config(read_json(Path(path))["config"] if path else given)
+        for error in sorted(notices_folder().glob("[!.]*.error")):
+            print(f"\ndrybench: {error.read_text(encoding='utf-8')}", file=sys.stderr, flush=True)
+        shutil.rmtree(notices_folder(), ignore_errors=True)
 
     @cached_property
     def _code(self) -> str:
@@ -108,17 +103,16 @@ class Run:
 
     def _mark_stale(self) -> None:
         """Files carry what changed, not Snakemake's records, so that a copied results folder is judged rightly."""
-        for item, stamp in self._stamps.items():
-            path = self.layout.stamp(item)
-            if not path.exists() or path.read_text() != stamp:
-                write_text(path, stamp)
         plan = self.layout.plan(self.plan_name)
-        if plan.exists() and not self._up_to_date(plan):
-            plan.unlink(missing_ok=True)
-        for item in self.imports:
-            listing = self.layout.imported(item)
-            if not plan.exists() and listing.exists() and not self._all_stored(read_json(listing)["episodes"]):
-                listing.unlink(missing_ok=True)
+        stale = not (plan.exists() and self.layout.plan_stamp.exists() and self._up_to_date(plan))
+        for item, stamp in self._stamps.items():
+            path, made = self.layout.stamp(item), self.layout.made(item)
+            replaced = made.exists() and read_json(made)["stamp"] != stamp
+            lacks_journals = stale and item in self.imports and not self._all_stored(self.layout.imported(item))
+            if replaced or lacks_journals or not path.exists() or not path.read_text().startswith(stamp):
+                _renew(path, stamp)
+        if stale:
+            _renew(self.layout.plan_stamp, self.plan_name)
 
     def _up_to_date(self, plan: Path) -> bool:
         scored = read_json(self.layout.scored) if self.layout.scored.exists() else {}
@@ -127,8 +121,8 @@ class Run:
         keys = [episode[-1] for episode in read_json(plan)["episodes"]]
         return scored["journals"] == journals_fingerprint(self.layout.store, keys)
 
-    def _all_stored(self, episodes: list[list[Any]]) -> bool:
-        keys = {episode[-1] for episode in episodes}
+    def _all_stored(self, listing: Path) -> bool:
+        keys = {episode[-1] for episode in read_json(listing)["episodes"]} if listing.exists() else set()
         return sum(stored.finished for stored in self.layout.store.find_all(list(keys)).values()) == len(keys)
 
     def _lend_package(self) -> None:
@@ -138,6 +132,11 @@ class Run:
             link.parent.mkdir(parents=True, exist_ok=True)
             link.symlink_to(PACKAGE)
         os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(link.parent), os.environ.get("PYTHONPATH")]))
+
+
+def _renew(stamp: Path, text: str) -> None:
+    """Snakemake ignores a newer file whose content is the same."""
+    write_text(stamp, f"{text} {uuid.uuid4().hex}")
 
 
 def _fingerprint(name: str | Path | None) -> list[tuple[str, int, int]]:

@@ -37,14 +37,20 @@ class Tally:
 def totals(stored: Stored, running: bool = False) -> Totals:
     if stored.end:
         return Totals(**{name: stored.end[name] for name in _TOTALS if name in stored.end})
-    events = read_events(stored.path)
+    try:
+        events = read_events(stored.path)
+    except FileNotFoundError:  # a running job has renamed it
+        return Totals()
     # A running episode's open attempts are in flight, not killed, and so are not yet spent.
     return Totals.of(event for event in events if not (running and event["event"] == "attempt"))
 
 
 def journals_fingerprint(store: Store, keys: Sequence[str]) -> str:
     paths = store.paths(keys)
-    return digest([(path.name, path.stat().st_size) for key in sorted(paths) for path in paths[key]])
+    try:
+        return digest([(path.name, path.stat().st_size) for key in sorted(paths) for path in paths[key]])
+    except FileNotFoundError:
+        return "changing"
 
 
 _TOTALS = [one.name for one in fields(Totals)]

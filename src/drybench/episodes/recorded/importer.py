@@ -79,7 +79,7 @@ def _by_benchmark_model_and_task(
         if not homes:
             within = f" '{episode.benchmark}' of this config" if names_count else ""
             found.leave_out(episode.where, f"'{episode.task[:100]}' is not a task of the benchmark{within}")
-        elif (episode.status or "").lower() in ("unfinished", "crashed"):
+        elif _never_ended(episode):
             found.leave_out(episode.where, f"its status is {episode.status}")
         elif len(episode.submission) > MAX_SUBMISSION_CHARS:
             found.leave_out(episode.where, f"its submission has over {MAX_SUBMISSION_CHARS:,} characters")
@@ -87,6 +87,14 @@ def _by_benchmark_model_and_task(
             for benchmark_name, task in homes:
                 groups[benchmark_name, episode.model, task].append(episode)
     return groups
+
+
+def _never_ended(episode: Recorded) -> bool:
+    """With no submission, a status that is not ours may well mean that the infrastructure failed."""
+    status = (episode.status or "").lower()
+    return status in ("unfinished", "crashed") or bool(
+        status and status not in SCORED and not episode.submission.strip()
+    )
 
 
 def _numbered(group: list[Recorded], found: Found) -> Iterator[tuple[int, Recorded]]:
