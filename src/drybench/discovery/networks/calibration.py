@@ -73,7 +73,8 @@ def calibrate(
         shifted = current.curvature + (damping * current.loss + 1e-14 * current.curvature.max()) * np.eye(len(logs))
         step = np.clip(np.linalg.solve(shifted, -current.gradient), -1.5, 1.5)
         trial = network.with_logs(np.clip(network.logs + step, *bounds.T))
-        new = _evaluate(trial, targets, work, True)
+        # Two factors that reach the same bound become one, which leaves fewer constants.
+        new = _evaluate(trial, targets, work, True) if len(trial.logs) == len(logs) else current
         idle = 0 if new.loss < 0.99 * current.loss else idle + 1
         if new.loss < current.loss:
             network, current, damping = trial, new, damping / 4

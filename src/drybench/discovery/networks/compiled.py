@@ -16,9 +16,9 @@ def compiled(function: F) -> F:
     """Compile on first use. Numba renames its cache into place, so parallel jobs may share it."""
     options: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp"}, "nogil": True}
     try:
-        return numba.njit(cache=True, **options)(function)  # type: ignore[return-value]
+        return numba.njit(cache=True, **options)(function)
     except RuntimeError:  # Neither the package nor the user's cache folder can be written.
-        return numba.njit(**options)(function)  # type: ignore[return-value]
+        return numba.njit(**options)(function)
 
 
 @compiled
@@ -81,7 +81,7 @@ def term_products(orders: np.ndarray, links: np.ndarray, x: np.ndarray, values: 
 
 def term_values(terms: Sequence[Term], x: np.ndarray) -> np.ndarray:
     """Terms by states, for concentrations given as species by states."""
-    layout, x = lay_out(terms), np.require(x, float, "CW")
+    layout, x = lay_out(terms), np.require(x, float, ["C", "W"])
     values, out = np.empty((len(layout.factors), x.shape[1])), np.empty((len(terms), x.shape[1]))
     for which in range(len(values)):
         factor_values(layout.factors, which, layout.atoms, layout.logs, x, values, which)

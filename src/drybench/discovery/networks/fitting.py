@@ -1,7 +1,7 @@
 """The functions that people call on their own time courses."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -22,22 +22,14 @@ class _Problem(NamedTuple):
     reservoirs: dict[str, float]
 
 
-def fit_network(
-    experiments: Experiments,
-    sbml: str | None = None,
-    *,
-    time: str | None = None,
-    run: str | None = None,
-    effort: float = 1.0,
-    seed: int = 0,
-) -> str:
+def fit_network(experiments: Experiments, sbml: str | None = None, **options: Any) -> str:
     """An SBML model of the reactions that explain these time courses. The arguments are those of `discover_network`.
 
     Without `sbml`, the model starts where the first time course does.
     """
-    network = discover_network(experiments, sbml, time=time, run=run, effort=effort, seed=seed)
+    network = discover_network(experiments, sbml, **options)
     if sbml is None:
-        start = np.maximum(read_runs(experiments, time, run)[1][0].values[0], 0)
+        start = np.maximum(read_runs(experiments, options.get("time"), options.get("run"))[1][0].values[0], 0)
         sbml = write_model(dict(zip(network.species, start.tolist(), strict=True)), {}, [])
     return network.to_sbml(sbml)
 

@@ -194,7 +194,8 @@ def _impose(constraints: Sequence[_Constraint], mean: np.ndarray, covariance: np
     rows, indices, weights = zip(*cells, strict=True)
     matrix = sparse.csr_array((weights, (rows, indices)), shape=(len(constraints), len(mean)))
     variances = np.abs(matrix.multiply(matrix @ covariance).sum(axis=1))
-    odds, imposed = np.array([constraint.odds for constraint in constraints], float), []
+    odds = np.array([constraint.odds for constraint in constraints], float)
+    imposed: list[_Constraint] = []
     while True:
         gaps, totals = matrix @ mean, np.maximum(variances, 0) + _SOFTNESS**2
         doubts = np.nan_to_num(gaps**2 / totals / 2 + np.log(totals) / 2 - odds, nan=np.inf)

@@ -120,8 +120,8 @@ def fit_terms(
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, float, float, float, int]:
     """Fit `logs` and `weights` in place. The rows of `target` are the rates, errors, sizes and turnovers of `Slopes`.
 
-    Returns the constants; the variances of these and of `logs`, times the number of states; the terms' values followed by the
-    sum's derivatives by `logs`; the loss, misfit and share of outliers; and the number of linear solves.
+    Returns the constants; the variances of these and of `logs`, times the number of states; the terms' values,
+    followed by the sum's derivatives by `logs`; the loss, misfit and share of outliers; and the number of solves.
     """
     terms, free, count = len(orders), len(logs), x.shape[1]
     size = terms + free

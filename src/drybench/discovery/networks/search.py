@@ -8,7 +8,8 @@ from scipy.optimize import nnls
 from drybench.discovery.networks.compiled import term_values
 from drybench.discovery.networks.equations import PRICE, Equation, Fitter, Work
 from drybench.discovery.networks.laws import Term
-from drybench.discovery.networks.proposals import Library, propose
+from drybench.discovery.networks.library import Library
+from drybench.discovery.networks.proposals import propose
 from drybench.discovery.networks.slopes import Slopes
 
 _ROUNDS = 70
@@ -217,7 +218,7 @@ def _balance(search: Search, searches: Sequence[Search], laws: np.ndarray) -> No
         return
     law = np.linalg.lstsq(laws[:, unsolved].T, 1.0 * (unsolved == own), rcond=None)[0] @ laws
     if np.allclose(law[unsolved], unsolved == own):
-        partners = [searches[index] for index in np.flatnonzero(np.abs(law) > 1e-6) if index != own]
+        partners = [searches[index] for index in np.flatnonzero(np.abs(law) > 1e-6).tolist() if index != own]
         terms = list(dict.fromkeys(term for partner in partners for term in partner.best.terms))
         if len(terms) <= 2 * _MOST_TERMS:
             search.try_terms(terms, search.fitter.flat_weights)

@@ -36,11 +36,11 @@ class _Splitter:
             if cost + bool(rest) < min(limit, best[0]):
                 later, reactions = self.split(rest, min(limit, best[0]) - cost)
                 if cost + later < best[0]:
-                    sides = (
+                    reactants, products = (
                         tuple(sorted(member for member, count in counts.items() for _ in range(sign * count)))
                         for sign in (-1, 1)
                     )
-                    best = cost + later, [Reaction(*sides, (rate,), (self.term,)), *reactions]
+                    best = cost + later, [Reaction(reactants, products, (rate,), (self.term,)), *reactions]
         return best
 
     def _first_steps(self, column: Column) -> Iterator[tuple[dict[int, int], float, Column]]:

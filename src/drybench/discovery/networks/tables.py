@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -9,7 +10,7 @@ import pandas as pd
 from drybench.discovery.networks.slopes import Run
 from drybench.errors import UserError, unknown_name
 
-Experiments = pd.DataFrame | Sequence[pd.DataFrame] | Mapping[str, pd.DataFrame]
+Experiments: TypeAlias = pd.DataFrame | Sequence[pd.DataFrame] | Mapping[str, pd.DataFrame]
 
 MOST_SPECIES = 2000
 _LEAST_TIMES = 4
