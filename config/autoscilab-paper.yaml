@@ -38,15 +38,6 @@ agents:
         temperature: 1.0
         max_output_tokens: 1024
         price: {input: 0, output: 0}
-  ablations:
-    <<: *autoscilab
-    benchmarks: [chem-ablations, newton-ablations, grn-ablations]
-    sweep: {ablation: [none, no-regions, no-ensemble, no-memory, no-confidence, no-refinement, random-queries]}
-  backbones:
-    <<: *autoscilab
-    benchmarks: [chem, newton, grn]
-    model: {<<: *served, temperature: null, max_output_tokens: 8192}
-    sweep: {model.name: [Qwen/Qwen3-4B, Qwen/Qwen3-14B, Qwen/Qwen3-32B]}
 
   llm-only: {method: chat, code: false, benchmarks: *all, model: *main}
   code-assisted: {method: chat, benchmarks: *all, model: *main}
@@ -64,3 +55,13 @@ agents:
   genie3: {<<: *graphs, fitter: genie3}
   gies: {<<: *graphs, fitter: gies}
   notears: {<<: *graphs, fitter: notears}
+
+  ablations:
+    <<: *autoscilab
+    benchmarks: [chem-ablations, newton-ablations, grn-ablations]
+    sweep: {ablation: [none, no-regions, no-ensemble, no-memory, no-confidence, no-refinement, random-queries]}
+  backbones:
+    <<: *autoscilab
+    benchmarks: [chem, newton, grn]
+    model: {<<: *served, temperature: null, max_output_tokens: 8192}
+    sweep: {model.name: [Qwen/Qwen3-4B, Qwen/Qwen3-14B, Qwen/Qwen3-32B]}

@@ -7,6 +7,8 @@ from drybench.config.config import load_config
 from drybench.config.files import WORKFLOW, read_mapping
 from drybench.discovery.causal.structure import learn
 from drybench.discovery.designs import GaussianProcess, disagreement, latin_hypercube, spread_batch
+from drybench.discovery.regression import operon
+from drybench.discovery.regression.search import Search
 from drybench.errors import UserError
 
 RNG = np.random.default_rng
@@ -87,3 +89,12 @@ def test_the_presets_give_each_fitter_its_labs(name):
     labs = {(agent.settings.fitter, agent.lab) for agent in agents if agent.entry.method == "baseline"}
     assert {fitter for fitter, lab in labs if lab == "grn"} == {"beam-search", "genie3", "gies", "notears"}
     assert {fitter for fitter, lab in labs if lab != "grn"} <= {"pysr", "operon", "textbook"}
+
+
+@pytest.mark.parametrize(
+    "observed",
+    [[1.0] * 5, [0.0] * 5, [np.nan, np.nan, 1, 2, 3], [-1e200, 1e-200, 0, -1, -2], [0, 1e-310, 0, 3e-310, 0]],
+)
+def test_operon_takes_degenerate_observations(observed):
+    search = Search.of({"x": np.arange(1.0, 6)}, np.array(observed), ("log",), 5, 1)
+    assert search.laws(operon.run(search), ("x",))

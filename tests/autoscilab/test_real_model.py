@@ -3,8 +3,7 @@ import signal
 import pytest
 from autoscilab.helpers import benchmark, events, notes, queries
 from support.llama import llama_server
-from support.processes import start_script
-from support.project import wait_until
+from support.processes import start_script, wait_until
 
 from drybench.api import run_episode
 from drybench.episodes.journal import read_events

@@ -138,11 +138,11 @@ class Discovery:
     def synthesise(self, ensemble: Counter[str], count: int) -> tuple[Proposal, list[str]]:
         """The main model's proposal, and the skeletons of its usable hypotheses."""
         clusters = [(size, self.memory.entries[skeleton].fit) for skeleton, size in ensemble.most_common(_CARRIED)]
-        asked = {"clusters": clusters, "count": count, "remaining": self.lab.remaining, "repairs": self.repairs}
-        asked |= {"regions": bool(count) and self.ablation not in ("no-regions", "random-queries")}
-        replies = self.advisers.ask("main", "autoscilab_synthesis", self.space, **asked, **self.evidence())
+        regions = bool(count) and self.ablation not in ("no-regions", "random-queries")
+        told = self.evidence() | {"clusters": clusters, "repairs": self.repairs, "remaining": self.lab.remaining}
+        replies = self.advisers.ask("main", "autoscilab_synthesis", self.space, count=count, regions=regions, **told)
         proposal = read_proposal(replies[0], self.space.axes) if replies else Proposal()
-        proposal.regions = proposal.regions if asked["regions"] else []
+        proposal.regions = proposal.regions if regions else []
         skeletons, dropped = self.admit(proposal.hypotheses, "main model", 1)
         repeated = [self.memory.entries[key].fit.form for key, times in Counter(skeletons).items() if times > 1]
         self.repairs = [*dropped, *(f"{form!r} is given more than once" for form in repeated), *proposal.repairs]

@@ -72,7 +72,7 @@ def read_proposal(reply: str, axes: tuple[Input, ...]) -> Proposal:
 
 def read_choice(reply: str, count: int) -> int | None:
     """The place, from 0, of the candidate that the reply names."""
-    number = _as_number(_find_object(reply, "choice").get("choice", reply))
+    number = _as_number(_find_object(reply, "choice").get("choice", reply)) or 0
     return int(number) - 1 if number in range(1, count + 1) else None
 
 

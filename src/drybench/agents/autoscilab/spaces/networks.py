@@ -86,7 +86,7 @@ class Networks(Space):
 
     def table(self) -> pd.DataFrame:
         rows = _spread_rows(len(self.times), _SHOWN_ROWS // 2)
-        table = pd.DataFrame(np.vstack(self.y[:, rows]), columns=self.outputs(self.brief))
+        table = pd.DataFrame(self.y[:, rows].reshape(-1, len(self.axes)), columns=self.outputs(self.brief))
         places = {"experiment": np.arange(len(table)) // len(rows) + 1, TIME: np.tile(self.times[rows], len(self.y))}
         return pd.concat([pd.DataFrame(places), table], axis=1)
 
