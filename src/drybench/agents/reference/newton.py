@@ -26,21 +26,62 @@ def solve(lab: OpenLab, context: Context) -> str:
     if not (reading := _reading(brief)):
         context.note("No answer", "Only the apparatus's prose says how the outputs follow from the law.")
         return lab.do_nothing()
-    table, shares, values = None, np.zeros((0, len(brief.inputs))), np.zeros(0)
+    readings = _Readings(lab, *reading)
     for count in round_sizes(lab, 0.2 if lab.remaining > 40 else 0.4, 4):
-        if not lab.protocol.noise and informative(values).sum() >= _ENOUGH_WITHOUT_NOISE:
+        if not lab.protocol.noise and informative(readings.values).sum() >= _ENOUGH_WITHOUT_NOISE:
             break
-        batch = _next_shares(shares, informative(values), count, context.rng)
-        shares = np.vstack([shares, batch])
-        table = measure(lab, pd.DataFrame(points_at(brief.inputs, batch)), table)
-        values, gain = _law_values(brief, *reading, table)
-    if table is None:
+        count -= readings.look_for_floor()
+        if count:
+            readings.add(_next_shares(readings.shares, informative(readings.values), count, context.rng))
+    if readings.table is None:
         return lab.do_nothing()
-    points = {name: table[name].to_numpy() for name in brief.variable_names}
+    points = {name: readings.table[name].to_numpy() for name in brief.variable_names}
     angles = {entry.name: entry.unit for entry in brief.variables if entry.unit in ("degrees", "radians")}
-    found = find_law(points, values, angles, lab.protocol.noise * gain, context.settings.effort, context.rng)
+    found = find_law(points, readings.values, angles, readings.noise, context.settings.effort, context.rng)
     context.note("Fit", "The errors are within the noise." if found.explained else "The law is only an approximation.")
     return str(found.formula)
+
+
+class _Readings:
+    """The queries so far, with the law's value and relative noise at each. A value lost in noise is NaN."""
+
+    def __init__(self, lab: OpenLab, output: str, formula: Formula) -> None:
+        self._lab, self._output, self._formula = lab, output, formula
+        self.table: pd.DataFrame | None = None
+        self.shares = np.zeros((0, len(lab.brief.inputs)))
+        self.values = self.noise = self._sizes = np.zeros(0)
+        self._floor, self._trusted = 0.0, np.inf
+
+    def add(self, shares: np.ndarray) -> None:
+        self.shares = np.vstack([self.shares, shares])
+        self.table = measure(self._lab, pd.DataFrame(points_at(self._lab.brief.inputs, shares)), self.table)
+        self._invert(self.table)
+
+    def look_for_floor(self) -> int:
+        """Repeat the smallest reading, in case the instrument also has an absolute error. Returns the queries used."""
+        noise, sizes = self._lab.protocol.noise, self._sizes
+        if not noise or self._floor or not (sizes < self._trusted / 100).any():
+            return 0
+        smallest = int(np.nanargmin(sizes))
+        self.add(self.shares[[smallest]])
+        assert self.table is not None
+        first, second = self.table[self._output].iloc[[smallest, -1]]
+        self._trusted = abs(first)
+        if (gap := abs(first - second)) > 5 * noise * abs(first):
+            self._floor = 1.5 * max(gap, np.median(sizes[sizes < 30 * gap]) if gap > abs(first) / 3 else 0)
+            self._invert(self.table)
+        return 1
+
+    def _invert(self, table: pd.DataFrame) -> None:
+        """The outputs that briefs give as formulas are proportional to a power of the law's value."""
+        inputs = {name: table[name].to_numpy() for name in self._lab.brief.input_names}
+        observed, target = table[self._output].to_numpy(), self._lab.brief.target.name
+        self._sizes = np.abs(observed)
+        with np.errstate(all="ignore"):
+            at_one, at_two = (self._formula.evaluate(inputs | {target: value}) for value in (1.0, 2.0))
+            power = np.log2(at_two / at_one).round(9)
+            self.values = np.where(self._sizes > 5 * self._floor, (observed / at_one) ** (1 / power), np.nan)
+            self.noise = np.fmax(self._lab.protocol.noise, self._floor / self._sizes) / np.abs(power)
 
 
 def _next_shares(taken: np.ndarray, useful: np.ndarray, count: int, rng: np.random.Generator) -> np.ndarray:
@@ -64,12 +105,3 @@ def _reading(brief: LawBrief) -> tuple[str, Formula] | None:
             if not formula.constants and brief.target.name in formula.used_variables:
                 return output.name, formula
     return None
-
-
-def _law_values(brief: LawBrief, output: str, formula: Formula, table: pd.DataFrame) -> tuple[np.ndarray, float]:
-    """The law's values, if the output is proportional to a power of them, and by how much that scales the noise."""
-    with np.errstate(all="ignore"):
-        inputs = {name: table[name].to_numpy() for name in brief.input_names}
-        at_one, at_two = (formula.evaluate(inputs | {brief.target.name: value}) for value in (1.0, 2.0))
-        power = round(float(np.ma.median(np.ma.masked_invalid(np.log2(at_two / at_one)))), 9)
-        return (table[output].to_numpy() / at_one) ** (1 / power), 1 / abs(power)

@@ -11,9 +11,10 @@ from drybench.discovery.laws import kernel
 from drybench.discovery.laws.design import doubts, most_informative
 from drybench.discovery.laws.fitting import Data, Fitted, shares
 
-LEAST_NOISE = 1e-3
+_LEAST_NOISE = 1e-5
 _COMMITTEE = 12
 _SWEEPS = 8
+_CALM_SHARE = 0.2
 _TAILS = 8.0
 _UNSETTLED_MISFIT = 4.0
 _PARTIAL_GRAPHS = 200
@@ -40,7 +41,7 @@ class GraphSearch:
     ) -> None:
         self._nodes, self._genes, self._limits, self._effort = (*inputs, *genes), genes, limits, effort
         self._first_gene = 1 + len(inputs)
-        self._noise = max(noise, LEAST_NOISE)
+        self._noise = max(noise, _LEAST_NOISE)
         self._rules: list[dict[Rule, Fitted]] = [{} for _ in genes]
 
     def update(self, inputs: np.ndarray, multipliers: np.ndarray, levels: np.ndarray) -> bool:
@@ -70,14 +71,24 @@ class GraphSearch:
 
     def choose(self, inputs: np.ndarray, multipliers: np.ndarray, count: int) -> list[int]:
         """The candidates that would tell most, if the network is the best one so far."""
-        features = self._steady_features(inputs, multipliers)
+        allowed = self._calm(multipliers, count)
+        features = self._steady_features(inputs[allowed], multipliers[allowed])
         outputs = []
         for rules in self._rules:
             committee = list(rules.values())[:_COMMITTEE]
             slopes = kernel.evaluate(committee[0].program, features)[2][: len(features)]
             noise = np.sqrt(self._noise**2 + self._feature_noise**2 @ slopes**2)
             outputs.append(doubts([(fitted, features) for fitted in committee]) / np.maximum(noise, 0.03))
-        return most_informative(outputs, count)
+        return allowed[most_informative(outputs, count)].tolist()
+
+    def _calm(self, multipliers: np.ndarray, count: int) -> np.ndarray:
+        """The candidates that turn down the genes that seem not to settle, and their targets; all if there are none."""
+        best = [next(iter(rules.items())) for rules in self._rules]
+        restless = np.array([fitted.misfit > _UNSETTLED_MISFIT for _, fitted in best])
+        rows = set(np.flatnonzero(restless) + self._first_gene)
+        targets = np.array([bool(rows & dict(rule.parents).keys()) for rule, _ in best])
+        order = np.argsort(np.log(multipliers) @ (restless | targets), kind="stable")
+        return order[: max(count, int(len(order) * _CALM_SHARE))] if rows else order
 
     def _steady_features(self, inputs: np.ndarray, multipliers: np.ndarray) -> np.ndarray:
         features = self._features(np.log(np.hstack([inputs, multipliers])))

@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from drybench.discovery.laws import kernel
-from drybench.discovery.laws.trees import CONSTANT, Term, to_program, with_values
+from drybench.discovery.laws.trees import CONSTANT, Term, term, to_program, with_values
 
 NORMAL = 1e6
 """Student errors with this many degrees of freedom are normal."""
@@ -28,7 +28,7 @@ class Fitted:
 
     def predict(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The logarithm of the law at each point, and loadings whose products are its covariances."""
-        logs, slopes, _ = kernel.evaluate(self.program, features)
+        logs, slopes, _ = kernel.evaluate(self.program, np.require(features, float, "CW"))
         return logs, np.linalg.inv(self.precision_root).T @ slopes
 
 
@@ -42,6 +42,11 @@ class Data:
     tails: float = NORMAL
     feature_noise: np.ndarray = field(default_factory=lambda: np.zeros(0))
 
+    def __post_init__(self) -> None:
+        # Any other layout would be compiled anew.
+        for name in ("features", "logs", "deviations", "feature_noise"):
+            object.__setattr__(self, name, np.require(getattr(self, name), float, "CW"))
+
     def fit(self, tree: Term, penalty: float = 0.0, steps: int = 40, stall: float = 0.02) -> Fitted:
         program = to_program(tree, len(self.features))
         cost, misfit, root = self._descend(program, steps, stall)
@@ -52,7 +57,7 @@ class Data:
         program = to_program(tree, len(self.features))
         is_feature = (program[:, kernel.SOURCE] > CONSTANT) & (program[:, kernel.SOURCE] < len(self.features))
         program[is_feature & (program[:, kernel.TARGET] > len(self.features)), kernel.WIDTH] = 0
-        self._descend(program, 20, 0.02)
+        self._descend(program, 60, 1e-3)
         return with_values(tree, program)
 
     def _descend(self, program: np.ndarray, steps: int, stall: float) -> tuple[float, float, np.ndarray]:
@@ -63,6 +68,12 @@ class Data:
         """Whether the errors are no more than noise, within some standard deviations of chi-squared."""
         spare = max(len(self.logs) - len(fitted.precision_root), 1)
         return fitted.misfit * len(self.logs) < spare + deviations * np.sqrt(2 * spare) + 2
+
+
+def load_compiled_code() -> None:
+    """A sandbox must do this before it is confined, after which it cannot read the package."""
+    data = Data(np.ones((1, 1)), np.zeros(1), np.ones(1))
+    data.fit(term()).predict(data.features)
 
 
 def by_cost(fitted: Fitted) -> float:

@@ -23,10 +23,7 @@ def _function(name: str, undo: Callable[[np.ndarray], np.ndarray]) -> _Step:
 
 _RECIPROCAL = _Step(lambda node: call("/", 1.0, node), np.reciprocal)
 _DEGREES = _Step(lambda node: call("*", call("/", 180.0, call("pi")), node), lambda y: y * _DEGREE)
-_SHIFTS = (
-    _Step(lambda node: call("+", node, 1.0), lambda y: y - 1),
-    _Step(lambda node: call("-", node, 1.0), lambda y: y + 1),
-)
+_PLUS_ONE = _Step(lambda node: call("+", node, 1.0), lambda y: y - 1)
 _EXP, _LOG = _function("exp", np.log), _function("log", np.exp)
 _ANGLES = (_function("asin", np.sin), _function("acos", np.cos), _function("atan", np.tan))
 _OTHERS = (
@@ -63,10 +60,10 @@ class Link:
 
 
 def links() -> Iterator[Link]:
-    """None; an angle in radians or degrees; and a function or an exponential plus or minus 1, or its reciprocal."""
+    """None; an angle in radians or degrees; and any other function, or its reciprocal."""
     yield Link()
     for unit, angle in product([(), (_DEGREES,)], _ANGLES):
         yield Link((*unit, angle))
-    inners = [(step,) for step in _OTHERS] + [(_SHIFTS[0], _EXP)] + [(shift,) for shift in _SHIFTS]
+    inners = [(step,) for step in _OTHERS] + [(_PLUS_ONE, _EXP)]
     for outer, inner in product([(), (_RECIPROCAL,)], inners):
         yield Link((*outer, *inner))

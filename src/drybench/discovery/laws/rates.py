@@ -13,7 +13,7 @@ from drybench.discovery.laws.mutations import complexity
 from drybench.discovery.laws.trees import Term
 from drybench.formulas.formula import Formula, Values
 
-LEAST_NOISE = 1e-3
+_LEAST_NOISE = 1e-3
 _DIGITS = 7
 _COMMITTEE = 12
 _RIVAL_COST = 8.0
@@ -45,7 +45,7 @@ class RateSearch:
 
     def __init__(self, assay: Assay, typical: Mapping[str, float], noise: float, effort: float = 1.0) -> None:
         self._grammar = Grammar(assay, typical)
-        self._noise = max(noise, LEAST_NOISE)
+        self._noise = max(noise, _LEAST_NOISE)
         self._effort = effort
         self._mechanisms: dict[Mechanism, Fitted] = {}
         self._beyond: list[Fitted] = []
@@ -90,7 +90,7 @@ class RateSearch:
         rival = scored(self._data, within[0].tree)
         surplus = max(complexity(found[0].tree) - complexity(rival.tree), 0)
         evidence = (rival.cost - complexity(rival.tree)) - (found[0].cost - complexity(found[0].tree))
-        if evidence > _BEYOND_COST + surplus / 2:
+        if evidence > _BEYOND_COST + surplus * (0.5 if self._data.explained_by(found[0]) else 1):
             self._beyond = found
 
     def choose(self, candidates: Values, count: int) -> list[int]:
