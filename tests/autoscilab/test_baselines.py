@@ -98,3 +98,7 @@ def test_the_presets_give_each_fitter_its_labs(name):
 def test_operon_takes_degenerate_observations(observed):
     search = Search.of({"x": np.arange(1.0, 6)}, np.array(observed), ("log",), 5, 1)
     assert search.laws(operon.run(search), ("x",))
+
+
+def test_gies_orients_a_chain_away_from_the_signal():
+    assert learn("gies", RNG(0).normal(size=(200, 3)).cumsum(axis=1), 0) == {(0, 1, 1), (1, 2, 1)}

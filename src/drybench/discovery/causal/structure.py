@@ -41,6 +41,7 @@ def _gies(levels: np.ndarray, seed: int) -> np.ndarray:
     # The jitter keeps the covariance regular where a level is constant or there are few rows.
     rows = np.vstack([levels, 1e-3 * np.eye(levels.shape[1]), -1e-3 * np.eye(levels.shape[1])])
     pattern, _ = gies.fit_bic([rows if np.linalg.matrix_rank(levels) < levels.shape[1] else levels], [[]])
+    pattern[pattern[0] != 0, 0] = 0  # Undirected edges leave the signal, which orients others in turn.
     links = gies.utils.pdag_to_dag(pattern) != 0
     links[0] |= links[:, 0]
     return _ridge_weights(levels, links)
