@@ -24,14 +24,15 @@ def solve(lab: OpenLab, context: Context) -> str:
     typical = {entry.name: np.sqrt(entry.low * entry.high) or entry.high / 20 for entry in brief.inputs}
     search = RateSearch(assay, typical, lab.protocol.noise, context.settings.effort)
     table, fitted = None, False
-    for count in round_sizes(lab, 0.5, 3):
+    sizes = round_sizes(lab, 0.5, 3)
+    for count in sizes:
         if fitted:
             candidates = _points(brief, candidate_shares(_CANDIDATES, len(brief.inputs), context.rng))
             points = candidates.iloc[search.choose(candidates, count)]
         else:
             points = _points(brief, latin_hypercube(count, len(brief.inputs), context.rng))
         table = measure(lab, points, table)
-        open_ended = 1.0 if not lab.remaining else 0.3 * (len(table) >= _OPEN_ENDED_FROM)
+        open_ended = 1.0 if len(table) == sum(sizes) else 0.3 * (len(table) >= _OPEN_ENDED_FROM)
         fitted = search.update(table, table[brief.target.name].to_numpy(), open_ended)
     if not fitted:
         return lab.do_nothing()

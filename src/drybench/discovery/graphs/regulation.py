@@ -11,6 +11,8 @@ from drybench.discovery.laws.fitting import Data, Fitted, by_cost
 from drybench.discovery.laws.trees import CONSTANT, Power, Sum, Term, free, one_plus, term
 
 _EDGE_COST = 5.0
+_UNUSUAL_COST = 2.0
+_LOOSENED = 12
 _BEAM = 4
 _RETRIED = 120
 _HOPELESS = 25.0
@@ -25,14 +27,14 @@ class Rule(NamedTuple):
 
 
 @cache
-def _tree(rule: Rule) -> Term:
+def _tree(rule: Rule, looseness: float = 1.0) -> Term:
     """Production is in units of the network's highest, and each parent in units of its median."""
     if not rule.parents:
         return term(mean=-1.0)
     hills = [Power(one_plus(term(free(feature, -2.3 * sign, 0.8), width=1.6)), -1.0) for feature, sign in rule.parents]
     if rule.averages:
         hills = [Power(Sum(tuple(Term((hill,)) for hill in hills))), Power(CONSTANT, -np.log(len(hills)))]
-    return Term((Power(Sum((term(mean=-3.0, width=0.7), term(*hills, width=0.25)))),))
+    return Term((Power(Sum((term(mean=-3.0, width=0.7 * looseness), term(*hills, width=0.25 * looseness**1.5)))),))
 
 
 def rank_rules(
@@ -59,6 +61,11 @@ def rank_rules(
     parents = ranked()[0].parents
     for place in range(len(parents)):
         fit(_extensions(parents[:place] + parents[place + 1 :], sources))
+    # A gene with unusual levels must not be given a false parent just to scale them.
+    best_parents = set(ranked()[0].parents)
+    for rule in {*ranked()[:_LOOSENED], *(rule for rule in fits if set(rule.parents) < best_parents)}:
+        loose = data.fit(_tree(rule, 2.5), _EDGE_COST * len(rule.parents) + _UNUSUAL_COST, steps=25, stall=0.05)
+        fits[rule] = min(fits[rule], loose, key=by_cost)
     return {rule: fits[rule] for rule in ranked()}
 
 

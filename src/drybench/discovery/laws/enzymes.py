@@ -64,7 +64,8 @@ class Grammar:
         self.ingredients = [Ingredient(position) for position in self._position.values()]
         for name in assay.concentrations:
             self.ingredients.append(Ingredient(self.features.add(Feature(name, 50 * typical[name], np.e)), 2.0, None))
-        self.slots = {assay.substrate: CORES} | dict.fromkeys(assay.species, ("", *ROLES))
+        self.slots: dict[str, tuple[str, ...]] = {assay.substrate: CORES}
+        self.slots |= dict.fromkeys(assay.species, ("", *ROLES))
         self.drift: list[Power] = []
         """A smooth change of the assay by a few percent with temperature and pH, which is no part of the law."""
         if assay.temperature:

@@ -28,7 +28,7 @@ class Fitted:
 
     def predict(self, features: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The logarithm of the law at each point, and loadings whose products are its covariances."""
-        logs, slopes, _ = kernel.evaluate(self.program, np.require(features, float, "CW"))
+        logs, slopes, _ = kernel.evaluate(self.program, np.require(features, float, ["C", "W"]))
         return logs, np.linalg.inv(self.precision_root).T @ slopes
 
 
@@ -45,7 +45,7 @@ class Data:
     def __post_init__(self) -> None:
         # Any other layout would be compiled anew.
         for name in ("features", "logs", "deviations", "feature_noise"):
-            object.__setattr__(self, name, np.require(getattr(self, name), float, "CW"))
+            object.__setattr__(self, name, np.require(getattr(self, name), float, ["C", "W"]))
 
     def fit(self, tree: Term, penalty: float = 0.0, steps: int = 40, stall: float = 0.02) -> Fitted:
         program = to_program(tree, len(self.features))
@@ -67,7 +67,7 @@ class Data:
     def explained_by(self, fitted: Fitted, deviations: float = 2.0) -> bool:
         """Whether the errors are no more than noise, within some standard deviations of chi-squared."""
         spare = max(len(self.logs) - len(fitted.precision_root), 1)
-        return fitted.misfit * len(self.logs) < spare + deviations * np.sqrt(2 * spare) + 2
+        return bool(fitted.misfit * len(self.logs) < spare + deviations * np.sqrt(2 * spare) + 2)
 
 
 def load_compiled_code() -> None:

@@ -35,7 +35,7 @@ class Dictionary:
             for entry in ingredients
             if entry.order
         ]
-        self._families = [(power,) for both in signed for power in both]
+        self._families: list[tuple[Power, ...]] = [(power,) for both in signed for power in both]
         self._families += [pair for first, second in combinations(signed, 2) for pair in product(first, second)]
         logs = np.array([sum(p.value * data.features[p.base] for p in family) for family in self._families])
         logs = logs.reshape(-1, len(data.logs))
