@@ -54,6 +54,19 @@ def test_a_knockout_removes_the_reactions_that_a_species_takes_part_in_but_not_t
     assert run(lab)["B"].iloc[0] == 2
 
 
+@pytest.mark.parametrize("remarks", [{"note": "baseline"}, {"species": ["A"]}, "none", None])
+def test_observe_ignores_what_sets_no_species(remarks):
+    lab, request = small_lab(), {"action": "observe", "meta_data": remarks}
+    assert run(lab, request).equals(run(lab))
+    assert lab.experiment_views(request, run(lab))[0].title == "Observation"
+
+
+def test_a_submission_may_keep_its_fence():
+    lab = small_lab()
+    assert lab.score(f"```xml\n{lab.truth()}\n```\n") == lab.score(lab.truth())
+    assert not lab.fits(f"```xml\n{write_model({'X': 1}, {'k': 1}, [Step.parse('X -> : k * X')])}```")
+
+
 def test_knockouts_need_the_protocols_leave():
     with pytest.raises(ExperimentError, match="must be one of: observe, change_initial_concentration$"):
         run(small_lab(), knockout(A=True))
@@ -69,7 +82,7 @@ def test_knockouts_need_the_protocols_leave():
         (knockout(A=1), "true or false"),
         ({}, "action"),
         ({"action": ["observe"]}, "action"),
-        ({"action": "observe", "meta_data": {"A": 1}}, "must be empty"),
+        ({"action": "observe", "meta_data": {"A": 1}}, "cannot set a species"),
         ({"action": "change_initial_concentration", "A": 1}, "meta_data"),
         ({"action": "change_initial_concentration", "meta_data": [["A", 1]]}, "meta_data"),
     ],

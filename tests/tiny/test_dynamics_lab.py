@@ -85,8 +85,10 @@ def test_a_bad_request_is_named(dynamics, change, message):
         (claim((0.4, 0.2, 0), (0.8, 0.8, 0), driving=[*DRIVING, "entropy_score"]), (0, 4 / 5, 1)),
         (claim((0.4,), (0.8,), driving=DRIVING[:1]), (0, 2 / 3, 0)),
         (claim(driving=[]), (0, 0, 0)),
+        (f"```json\n{claim((0.4, 0.2), (0.8, 0.8))}\n```", (1, 1, 1)),
+        (f"```python\ndriving = {DRIVING[::-1]}\nattractors = [(0.2, 0.4), (0.8, 0.8)]\n```", (1, 1, 1)),
     ],
-    ids=range(8),
+    ids=range(10),
 )
 def test_drivers_and_attractors_are_matched(dynamics, submission, expected):
     scores = dynamics.score(submission)

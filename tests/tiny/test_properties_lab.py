@@ -153,3 +153,9 @@ def test_published_rows_are_those_of_the_report(report):
 def test_scoring_leaves_nothing_for_the_next_submission(report):
     remembering = "import math\nmath.runs = getattr(math, 'runs', 0) + 1\ndef rule(s): return math.runs / 10"
     assert report["gc"].score(remembering) == report["gc"].score(remembering)
+
+
+@pytest.mark.parametrize("answer", ["rule", "predictions"])
+def test_a_submission_may_keep_its_fence(benches, answer):
+    bench = benches("tiny-properties", length=6, answer=answer)["gc"]
+    assert bench.score(f"```\n{bench.lab.truth()}\n```\n")["solved"] == 1

@@ -92,6 +92,12 @@ def test_a_bad_file_is_named_with_its_cause(tmp_path, lab, text, message):
         load_benchmark(f"tiny-{lab}", source=str(tmp_path / "mine.yaml"))
 
 
+@pytest.mark.parametrize("keys", [{"count": 20}, {"level": "easy"}])
+def test_settings_of_generated_tasks_are_not_silently_ignored(keys):
+    with pytest.raises(UserError, match="no effect unless the source is generated"):
+        load_benchmark("tiny-properties", **keys)
+
+
 def test_a_mistyped_source_names_the_nearest():
     with pytest.raises(UserError, match="did you mean 'generated'"):
         load_benchmark("tiny-evolution", source="generate")

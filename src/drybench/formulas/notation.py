@@ -4,8 +4,10 @@ import keyword
 import re
 import textwrap
 
+from drybench.formulas.tree import FormulaError
+
 _FENCED = re.compile(r"```(?: ?[a-z3]* *\n)?(.*?)```", re.DOTALL | re.IGNORECASE)
-_QUOTED = re.compile(r"""(?:\{\s*"\w+"\s*:\s*)?"([^"\n]+)"\s*\}?""")
+_QUOTED = re.compile(r"""(?:\{\s*["']\w+["']\s*:\s*|\w+ *= *)?(?:"([^"\n]+)"|'([^'\n]+)')\s*\}?""")
 _SUPERSCRIPT = re.compile("[⁻⁺]?[⁰¹²³⁴⁵⁶⁷⁸⁹]+")
 _SYMBOLS = str.maketrans(
     dict(zip("⁰¹²³⁴⁵⁶⁷⁸⁹⁻⁺₀₁₂₃₄₅₆₇₈₉−–×·⋅∗÷≈\xa0\u2009\u202f", "0123456789-+0123456789--****/=   ", strict=True))
@@ -35,9 +37,9 @@ def unfenced(text: str) -> str:
 
 def to_python(text: str) -> str:
     """Python source for the text. It is only ever parsed, never run."""
-    text = unfenced(text)
+    text = unfenced(text).replace("\\\n", " ")
     if quoted := _QUOTED.fullmatch(text):
-        text = quoted[1]
+        text = quoted[1] or quoted[2]
     text = _SUPERSCRIPT.sub(r"^(\g<0>)", text).translate(_SYMBOLS).strip("$ ")
     if not _PROGRAM.search(text):
         text = _as_statements(text)
@@ -55,13 +57,21 @@ def _with_explicit_products(text: str) -> str:
     """Put `*` in `2x`, `2 (x + 1)`, `(a + b)(c + d)` and `(a + b) c`. Two bare names in a row are prose."""
     pieces = []
     previous = ""
+    divisors: list[bool] = []  # For each open bracket, whether it follows a slash.
+    closed_divisor = False
     for token in _TOKEN.finditer(text):
         kind, piece = token.lastgroup, token[0]
         if kind == "name" and keyword.iskeyword(piece):
             kind = "other"
         if previous in ("number", ")") and (kind == "name" or piece == "("):
+            if previous == ")" and closed_divisor and piece == "(":
+                raise FormulaError("a/(b)(c) can be read in two ways: write a/((b)*(c)) or a/(b)*(c)")
             pieces.append("*")
         pieces.append(piece)
+        if piece == "(":
+            divisors.append(previous == "/")
+        elif piece == ")":
+            closed_divisor = bool(divisors) and divisors.pop()
         if kind != "space":
             previous = piece if kind == "other" else str(kind)
     return "".join(pieces)

@@ -230,7 +230,7 @@ class _Reader:
                 entry = key if isinstance(key, str) else f"{name}_{key}"
                 if entry.isidentifier():
                     return scope.get(entry, entry)
-            case ast.List([inner]):
+            case ast.List([inner]) | ast.Set([inner]):
                 return self._expression(inner, scope)
             case ast.UnaryOp(ast.UAdd(), operand):
                 return self._expression(operand, scope)

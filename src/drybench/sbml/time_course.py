@@ -63,9 +63,8 @@ def read_sedml(text: str) -> TimeCourse:
     if not courses:
         return TimeCourse()
     course = max(courses, key=lambda course: _number(course, "outputEndTime"))
-    steps = (
-        "numberOfSteps" if "numberOfSteps" in course.attrib else "numberOfPoints"
-    )  # The older name counts steps too.
+    # The older name counts steps too.
+    steps = "numberOfSteps" if "numberOfSteps" in course.attrib else "numberOfPoints"
     return TimeCourse(
         start=_number(course, "initialTime"),
         output_start=_number(course, "outputStartTime"),

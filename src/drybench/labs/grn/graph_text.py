@@ -20,7 +20,11 @@ _KEYS = (
 )
 _POSITIVE = re.compile(r"\+|\+?1(\.0*)?|pos(itive)?|act(ivat\w+)?|promot\w+|induc\w+|up(regulat\w+)?")
 _NEGATIVE = re.compile(r"-|-1(\.0*)?|neg(ative)?|rep(ress\w*)?|inh(ibit\w*)?|suppress\w*|down(regulat\w+)?")
-_LINK = re.compile(r"(-{1,3}>|=>|→|-{1,3}\||⊣|\b(?:activates|represses|inhibits)\b)")
+# A verb that no target follows is a sign, as in `A -> B (inhibits)`.
+_LINKS = r"-{1,3}[>|]|=>|[→⟶⊣]|\b(?:activates|represses|inhibits)(?= +\w)"
+_LINK = re.compile(f"({_LINKS})", re.IGNORECASE)
+_NEXT_CHAIN = re.compile(rf";|,(?=\s*\w+\s*(?:{_LINKS}))", re.IGNORECASE)
+_BARE_TRIPLE = re.compile(r"\( *(\w+) *, *(\w+) *, *([-+\w.]+) *\)")
 _DECORATION = re.compile(r"^\s*(?:[-*•]|\d+[.)])\s")
 _REMARK = re.compile(r"(\w+)[\s:,(\[]*(?:sign\s*[=:]\s*)?([-+\w.]*)[)\].\s]*")
 
@@ -39,7 +43,8 @@ def read_graph(text: str, nodes: Sequence[str]) -> frozenset[Edge]:
     if len(text) > MAX_CHARS:
         raise InvalidSubmission(f"a graph may have at most {MAX_CHARS:,} characters")
     text = re.sub(r"\A\w+\s*=\s*(?=[\[{])", "", unfenced(text).replace("−", "-"))
-    triples = _from_value(_literal(text)) if text.startswith(("[", "{", "(")) else _from_lines(text)
+    is_literal = text.startswith(("[", "{", "(")) and not _BARE_TRIPLE.match(text.lstrip("[ \n"))
+    triples = _from_value(_literal(text)) if is_literal else _from_lines(text)
     edges = {Edge(_node(source, nodes), _node(target, nodes), _sign(sign)) for source, target, sign in triples}
     for source, target, sign in sorted(edges):
         if target in (SIGNAL, source):
@@ -85,15 +90,15 @@ def _from_entry(entry: Any) -> Iterator[Triple]:
 
 def _from_lines(text: str) -> Iterator[Triple]:
     lines = [_DECORATION.sub("", line.partition("#")[0]).strip() for line in text.splitlines()]
-    lines = [line.rstrip(".") for line in lines if line.strip("|-: ") and not line.endswith(":")]
+    lines = [line.rstrip(".") for line in lines if line.strip("|-:[], ") and not line.endswith(":")]
     if not lines:
         raise InvalidSubmission(f"found no edges; {_FORM}")
     for line in lines:
         if _LINK.search(line):
-            for chain in re.split(
-                r";|,(?=\s*\w+\s*(?:-+[>|]|=>|[→⊣]|activates|represses|inhibits))", line.rstrip("; ")
-            ):
+            for chain in _NEXT_CHAIN.split(line.rstrip("; ")):
                 yield from _from_chain(chain.strip(" ,"))
+        elif (triples := _BARE_TRIPLE.findall(line)) and not _BARE_TRIPLE.sub("", line).strip("[], "):
+            yield from triples
         elif len(cells := re.findall(r"[^\s,;|\"']+", line)) == 3:
             if cells[0].lower() not in _KEYS[0]:
                 yield cells[0], cells[1], cells[2]
@@ -109,7 +114,7 @@ def _from_chain(chain: str) -> Iterator[Triple]:
         raise InvalidSubmission(f"cannot read the edge {chain[:80]!r}; {_FORM}")
     parts[-1], remark = ending.groups()
     for source, link, target in zip(parts[::2], parts[1::2], parts[2::2], strict=False):
-        sign = 1 if link.endswith((">", "→", "activates")) else -1
+        sign = 1 if link.lower().endswith((">", "→", "⟶", "activates")) else -1
         if remark and sign < _sign(remark):
             raise InvalidSubmission(f"the edge {chain[:80]!r} is given with both signs")
         yield source, target, remark or sign

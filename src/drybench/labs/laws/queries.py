@@ -15,6 +15,7 @@ from drybench.hashing import derive_seed
 from drybench.labs.contract import Lab, Protocol, Request, Source, Task, TaskSet, Workshop
 from drybench.labs.display import display_table
 from drybench.labs.laws.public import Input, QueryBrief
+from drybench.labs.reading import is_number
 
 Points = dict[str, np.ndarray]
 
@@ -172,8 +173,7 @@ def _read_query(query: Any, inputs: Sequence[Input], where: str) -> dict[str, fl
 
 def _read_value(value: Any, entry: Input, where: str) -> float:
     low, high = entry.limits or (entry.low, entry.high)
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    if not (is_number and low - _ROUNDING * abs(low) <= value <= high + _ROUNDING * abs(high)):
+    if not is_number(value, low - _ROUNDING * abs(low), high + _ROUNDING * abs(high)):
         raise ExperimentError(
             f"{where}: {entry.name} must be a number from {low:.10g} to {high:.10g}, not {value!r:.40}"
         )

@@ -6,6 +6,7 @@ from typing import Any
 
 from drybench.errors import ExperimentError, unknown_name
 from drybench.labs.contract import Request
+from drybench.labs.reading import is_number
 from drybench.labs.scigym.public import Brief, Species
 
 
@@ -20,13 +21,14 @@ def read_request(request: Request, brief: Brief) -> Intervention:
     if action not in brief.actions:
         raise ExperimentError(f'"action" must be one of: {", ".join(brief.actions)}')
     given = request.get("meta_data")
+    by_id = {species.id: species for species in brief.species}
     if action == "observe":
-        if given:
-            raise ExperimentError('observe changes nothing, so its "meta_data" must be empty')
+        # Anything else is ignored, but an agent that gives values would take the plain run for a changed one.
+        if isinstance(given, dict) and by_id.keys() & given:
+            raise ExperimentError('observe changes nothing, so its "meta_data" cannot set a species')
         return Intervention()
     if not isinstance(given, dict):
         raise ExperimentError('"meta_data" must be an object whose keys are species ids')
-    by_id = {species.id: species for species in brief.species}
     for name in given:
         if name not in by_id:
             raise ExperimentError(unknown_name("species", str(name)[:100], by_id))
@@ -47,6 +49,6 @@ def _concentration(species: Species, value: Any) -> float:
     if not species.changeable:
         kind = "constant" if species.constant else "boundary"
         raise ExperimentError(f"{species.id} is a {kind} species, so its concentration cannot be changed")
-    if isinstance(value, bool) or not isinstance(value, int | float) or not 0 <= value <= sys.float_info.max:
+    if not is_number(value, 0, sys.float_info.max):
         raise ExperimentError(f"the concentration of {species.id} must be a finite number, 0 or more")
     return float(value)

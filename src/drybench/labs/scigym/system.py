@@ -11,6 +11,7 @@ import pandas as pd
 from drybench.errors import ExperimentError, InvalidSubmission
 from drybench.hashing import derive_seed
 from drybench.labs.contract import Task
+from drybench.labs.reading import without_fence
 from drybench.labs.scigym.public import Brief, SciGymProtocol, Species
 from drybench.labs.scigym.requests import Intervention
 from drybench.sbml.knockout import knock_out
@@ -35,7 +36,7 @@ class Model:
 
 
 def read_model(text: str) -> Model:
-    document = normalised_document(text)
+    document = normalised_document(without_fence(text))
     return Model(network_of(document.getModel()), take_apart(document))
 
 
@@ -92,7 +93,7 @@ class System:
     def fits(self, submission: str) -> bool:
         """Two preparations share an id only by chance, and an agent that starts from the partial model keeps most."""
         try:
-            document = read_document(submission)
+            document = read_document(without_fence(submission))
         except SbmlError:
             return True  # Invalid for any task, which `check` will say.
         theirs = {species.getId() for species in document.getModel().getListOfSpecies()}

@@ -15,7 +15,8 @@ _Verdict = Literal["hit", "miss", "false"]
 
 
 def experiment_plot(request: Request, observation: pd.DataFrame, names: Mapping[str, str]) -> Plot:
-    changes = {names.get(name, name): value for name, value in (request.get("meta_data") or {}).items()}
+    given = {} if request["action"] == "observe" else request["meta_data"]
+    changes = {names.get(name, name): value for name, value in given.items()}
     if request["action"] == "knockout_species":
         title = "Knockout of " + ", ".join(name for name, value in changes.items() if value)
     else:

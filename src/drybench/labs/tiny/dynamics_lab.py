@@ -17,9 +17,10 @@ from drybench.errors import ExperimentError, InvalidSubmission, UserError, unkno
 from drybench.hashing import derive_seed
 from drybench.labs.contract import Lab, Metric, Published, Request, Scores, Task, TaskSet, Workshop
 from drybench.labs.display import display_table
+from drybench.labs.reading import is_number, without_fence
 from drybench.labs.tiny import published
 from drybench.labs.tiny.generate import draw_dynamics
-from drybench.labs.tiny.inputs import check_keys, is_number, read_json, read_sequence
+from drybench.labs.tiny.inputs import check_keys, read_json, read_sequence
 from drybench.labs.tiny.public import (
     ATTRACTOR_TOLERANCE,
     DynamicsBrief,
@@ -160,6 +161,7 @@ class TinyDynamics(Lab):
 
     def _read_claim(self, submission: str) -> Process:
         """From a JSON object, or from Python that sets the same names and may define `step`."""
+        submission = without_fence(submission)
         try:
             if submission.lstrip("\ufeff \t\r\n").startswith("{"):
                 given = read_json(submission)
@@ -168,7 +170,7 @@ class TinyDynamics(Lab):
                 given = script.variables(list(Process.model_fields))
                 if given.pop("has_step", False):
                     given["operators"] = [Python(code=submission)]
-            claim = Process.parse(given, "submission")
+            claim = Process.parse(_with_named_coordinates(given), "submission")
             claim.check_against(self._hidden.measurables)
         except (UserError, ValueError) as error:
             raise InvalidSubmission(f"{error!s:.2000}") from None
@@ -233,6 +235,20 @@ class TinyEvolution(TinyDynamics):
     challenge = "evolution"
     published_length = 10
     step_range = (15, 15)
+
+
+def _with_named_coordinates(claim: dict[str, Any]) -> dict[str, Any]:
+    """An attractor may be a list with a number for each driving measurable, in their order."""
+    driving, attractors = claim.get("driving"), claim.get("attractors")
+    if not (isinstance(driving, list) and isinstance(attractors, list)):
+        return claim
+    named = [
+        dict(zip(map(str, driving), point, strict=True))
+        if isinstance(point, list) and len(point) == len(driving)
+        else point
+        for point in attractors
+    ]
+    return claim | {"attractors": named}
 
 
 def _f1(hits: int, claimed: int, true: int) -> float:

@@ -22,10 +22,6 @@ def read_sequence(text: object, length: int, name: str) -> str:
         raise ExperimentError(f"{name} ({text!r:.120}): {error}") from None
 
 
-def is_number(value: object, low: float, high: float) -> bool:
-    return isinstance(value, int | float) and not isinstance(value, bool) and low <= value <= high
-
-
 def read_json(submission: str) -> Any:
     try:
         return json.loads(submission.removeprefix("\ufeff"))

@@ -15,9 +15,10 @@ from drybench.errors import ExperimentError, InvalidSubmission
 from drybench.hashing import derive_seed
 from drybench.labs.contract import Lab, Metric, Published, Request, Scores, Task, TaskSet, Workshop
 from drybench.labs.display import display_table
+from drybench.labs.reading import is_number, without_fence
 from drybench.labs.tiny import published
 from drybench.labs.tiny.generate import draw_property
-from drybench.labs.tiny.inputs import check_keys, is_number, read_json, read_sequence
+from drybench.labs.tiny.inputs import check_keys, read_json, read_sequence
 from drybench.labs.tiny.public import BATCH, RULE_NAMES, RULE_TOLERANCE, PropertiesBrief, PropertiesProtocol
 from drybench.labs.tiny.python_rules import Python, RuleError, Script, reusing_sandboxes
 from drybench.labs.tiny.sources import TinySource, file_tasks, generated_tasks
@@ -82,7 +83,7 @@ class TinyProperties(Lab):
             self._read_predictions(submission)
             return
         try:
-            Script(submission, self.sandboxes).values(uniform(20, self._hidden.length, np.random.default_rng(0)))
+            self._script(submission).values(uniform(20, self._hidden.length, np.random.default_rng(0)))
         except RuleError as error:
             raise InvalidSubmission(str(error)) from None
 
@@ -144,7 +145,7 @@ class TinyProperties(Lab):
         """The values that each ranked rule gives the test sequences, with NaN where it fails."""
         if self._held_out:
             return [self._read_predictions(submission)]
-        script = Script(submission, self.sandboxes)
+        script = self._script(submission)
         ranked: list[np.ndarray] = []
         for name in RULE_NAMES:
             try:
@@ -154,8 +155,11 @@ class TinyProperties(Lab):
                 ranked.append(np.full(len(self._expected), np.nan))
         return ranked
 
+    def _script(self, submission: str) -> Script:
+        return Script(without_fence(submission), self.sandboxes)
+
     def _read_predictions(self, submission: str) -> np.ndarray:
-        given = read_json(submission)
+        given = read_json(without_fence(submission))
         if not isinstance(given, dict):
             raise InvalidSubmission("submit one JSON object that maps each sequence to its value")
         given = {text.strip().upper(): value for text, value in given.items()}

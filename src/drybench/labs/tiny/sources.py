@@ -2,10 +2,10 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from drybench.errors import UserError, unknown_name
 from drybench.hashing import derive_seed
@@ -27,6 +27,13 @@ class TinySource(Source):
     level: Literal["easy", "medium", "hard", "all"] = "all"
     length: Length | None = None
     """None: the published length."""
+
+    @model_validator(mode="after")
+    def _refuse_idle_settings(self) -> Self:
+        for name in ("count", "level"):
+            if self.source in ("published", "classic") and name in self.identity():
+                raise ValueError(f"'{name}' has no effect unless the source is generated")
+        return self
 
 
 def generated_tasks(source: TinySource, draw: Draw, lab: str, length: int) -> list[Task]:
