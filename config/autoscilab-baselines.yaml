@@ -1,5 +1,5 @@
 # The baselines of LLM-AutoSciLab (Kabra et al., arXiv 2605.24043) that need no language model, on all published tasks.
-# The PySR rows need its environment, and take hours. Delete them to run the rest. See docs/autoscilab.md.
+# The PySR rows need its environment, and take days of CPU. Delete them to run the rest. See docs/autoscilab.md.
 results_dir: results/autoscilab-baselines
 repeats: 1  # the paper has 3
 

@@ -140,7 +140,7 @@ class Discovery:
         clusters = [(size, self.memory.entries[skeleton].fit) for skeleton, size in ensemble.most_common(_CARRIED)]
         regions = bool(count) and self.ablation not in ("no-regions", "random-queries")
         told = self.evidence() | {"clusters": clusters, "repairs": self.repairs, "remaining": self.lab.remaining}
-        replies = self.advisers.ask("main", "autoscilab_synthesis", self.space, count=count, regions=regions, **told)
+        replies = self.advisers.ask("main", "autoscilab_synthesis", self.space, 1, count=count, regions=regions, **told)
         proposal = read_proposal(replies[0], self.space.axes) if replies else Proposal()
         proposal.regions = proposal.regions if regions else []
         skeletons, dropped = self.admit(proposal.hypotheses, "main model", 1)
