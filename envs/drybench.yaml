@@ -30,6 +30,7 @@ dependencies:
       - fonttools==4.69.1
       - fsspec==2026.9.0
       - genai-prices==0.4.2
+      - gies==0.0.3
       - gitdb==4.0.12
       - gitpython==3.2.1
       - greenlet==3.5.6

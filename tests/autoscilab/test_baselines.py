@@ -73,8 +73,8 @@ def test_operon_gets_the_variables_that_matter():
 
 
 def test_a_fitter_for_another_lab_is_named():
-    outcome = baseline(benchmark("chem"), "c8_hill_cooperativity", fitter="gies")
-    assert outcome.status == "crashed" and "'gies' is not for the lab chem" in outcome.reason
+    with pytest.raises(UserError, match="does not support the lab chem"):
+        baseline(benchmark("chem"), "c8_hill_cooperativity", fitter="gies")
 
 
 def test_a_baseline_needs_its_fitter():

@@ -2,16 +2,21 @@ import json
 
 import pytest
 
-from drybench import UserError, load_benchmark
+from drybench import UserError
+from drybench.agents.registry import find_method
 from drybench.config.config import load_config
 from drybench.config.files import WORKFLOW
 from drybench.config.public import public_config
 from drybench.episodes.episode import Episode
+from drybench.hashing import digest
 from drybench.labs.bench import Bench
 from drybench.labs.contract import Task
+from drybench.labs.registry import LABS, lab_type
+from drybench.labs.templates import templates_hash
 from drybench.yaml_files import read_mapping
 
 MODEL = {"provider": "openai", "name": "m", "base_url": "http://127.0.0.1:1/v1"}
+VERSIONED = ("chat", "autoscilab")
 NETWORKS = {"lab": "scigym", "source": "builtin"}
 
 
@@ -107,9 +112,16 @@ def test_the_public_config_has_no_private_path_or_host(tmp_path):
 
 def test_keys_and_prompts_never_change():
     """A change here makes users buy their episodes again. Changed prompts need a new version of the method."""
-    assert key(config()) == "GOLDEN1"
-    assert key(config({"max_iterations": 5}, {"model": MODEL | {"temperature": 1}, "code": False}), 2) == "GOLDEN2"
-    assert load_benchmark("scigym", source="builtin").tasks[0].hash == "GOLDEN3"
+    assert key(config()) == "9a9dcd11e8a76b0fd7ad0f513a51d4e5"
+    assert (
+        key(config({"max_iterations": 5}, {"model": MODEL | {"temperature": 1}, "code": False}), 2)
+        == "e8abfa99fe3263c22701e745a00fb4de"
+    )
+    folders = {name: lab_type(name).prompts for name in LABS} | {m: find_method(m, "chem").prompts for m in VERSIONED}
+    assert (
+        digest({name: templates_hash(folder) for name, folder in folders.items()}) == "6d9ef92024e49b027daa2b7d89e6694d"
+    )
+    assert [find_method(name, "chem").version for name in VERSIONED] == ["1", "1"]
 
 
 def test_the_key_holds_what_determines_an_episode_and_nothing_else():

@@ -83,8 +83,8 @@ class Method:
     solve: Solve
     settings: type[Settings] | None = None
     """The keys that a config may give the agent. Without it, any keys under `settings` are passed on."""
-    labs: Sequence[str] | None = None
-    """The labs that it supports; None for all."""
+    labs: Sequence[str] | Callable[[Any], Sequence[str]] | None = None
+    """The labs that it supports, or a function of the settings that gives them; None for all."""
     roles: Sequence[str] | None = None
     """The models that it calls. None: whichever the config gives. Empty: none."""
     version: str | None = None
@@ -93,8 +93,8 @@ class Method:
     """Whether it plays in turns, and so gets the protocol's `extra_turns`."""
     runs_code: bool = False
     """Whether it uses the sandbox, whose self-test must then pass before any model call."""
-    preflight: Callable[[Any], dict[str, str]] | None = None
-    """Called with the settings before any episode. Raises `UserError`, or returns versions to record."""
+    preflight: Callable[[Any, str], dict[str, str]] | None = None
+    """Called with the settings and the lab's name before any episode. Raises `UserError`, or returns versions to record."""
     prompts: Path | None = None
     """Its folder of prompt templates, whose hash every result records."""
 

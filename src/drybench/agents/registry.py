@@ -24,11 +24,10 @@ REFERENCES = {
 
 
 def find_method(name: str, lab: str) -> Method | None:
-    """The method of a built-in name, an entry point or a `module:function` reference; None if not for this lab."""
+    """The method of a built-in name, an entry point or a `module:function` reference."""
     if name == "reference" and lab not in REFERENCES:
         return None
     found = resolve("method", name, {**METHODS, "reference": REFERENCES.get(lab, ""), "recorded": ""})
     if not callable(found):
         raise UserError(f"method '{name}' is not a function")
-    method = found if isinstance(found, Method) else Method(found)
-    return method if method.labs is None or lab in method.labs else None
+    return found if isinstance(found, Method) else Method(found)

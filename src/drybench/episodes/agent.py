@@ -102,6 +102,9 @@ def make_agent(name: str, given: dict[str, Any], lab: str) -> Agent | None:
                 f"{where}: {unknown_name('key', key, [*own_keys, *AgentEntry.model_fields, 'sweep'])}{hint}"
             )
     settings = method.settings.parse(entry.settings | inline, where) if method.settings else entry.settings
+    labs = method.labs(settings) if callable(method.labs) else method.labs
+    if labs is not None and lab not in labs:
+        return None
     agent = Agent(name, lab, entry, method, settings)
     _check_roles(agent, where)
     return agent

@@ -46,7 +46,7 @@ def preflight(agent: Agent, sandboxes: Sandboxes | None) -> dict[str, str]:
             client.preflight(model)
         if agent.runs_code and sandboxes:
             sandboxes.self_test()
-        return agent.method.preflight(agent.settings) if agent.method.preflight else {}
+        return agent.method.preflight(agent.settings, agent.lab) if agent.method.preflight else {}
     except UserError as error:
         raise UserError(f"agents.{agent.name}: {error}") from None
 

@@ -11,10 +11,8 @@ from drybench.errors import InvalidSubmission, Unfinished, UserError
 from drybench.files import read_json, write_json
 from drybench.hashing import digest
 from drybench.labs.bench import Bench
-from drybench.labs.contract import Scores
+from drybench.labs.contract import DO_NOTHING, Scores
 from drybench.sandbox.workers import Workers
-
-DO_NOTHING = "do-nothing"
 
 
 class Verdict(TypedDict):

@@ -18,6 +18,8 @@ from drybench.sandbox.confined import Sandboxes
 from drybench.sandbox.workers import Workers
 from drybench.settings import Settings
 
+DO_NOTHING = "do-nothing"
+
 Request = dict[str, Any]
 Scores = dict[str, float | None]
 
@@ -201,7 +203,7 @@ class Lab(ABC):
 
     def floors(self) -> dict[str, str]:
         """Submissions that need no experiment, by name. Every table shows their scores."""
-        return {"do-nothing": self.do_nothing()}
+        return {DO_NOTHING: self.do_nothing()}
 
     @abstractmethod
     def truth(self) -> str:

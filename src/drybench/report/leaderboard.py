@@ -13,12 +13,11 @@ import pandas as pd
 
 from drybench.episodes.journal import SCORED
 from drybench.episodes.results import Results
-from drybench.labs.contract import Metric, Published
+from drybench.labs.contract import DO_NOTHING, Metric, Published
 from drybench.report.statistics import Estimate
 from drybench.report.summary import estimates, of_benchmark, planned
 from drybench.report.tables import Cell, Table, estimate_cell, heading, headline_metrics, main_metrics
 
-DO_NOTHING = "do-nothing"
 CALL_COUNTS = ("refused_replies", "cut_replies", "empty_replies", "truncated_requests")
 INTERVAL_NOTE = "Means over tasks, with 95% intervals clustered by task."
 

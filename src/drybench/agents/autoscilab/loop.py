@@ -7,11 +7,13 @@ from drybench.errors import UserError
 from drybench.labs.open_lab import OpenLab
 
 
-def preflight(settings: AutoSciLabSettings) -> dict[str, str]:
+def preflight(settings: AutoSciLabSettings, lab: str) -> dict[str, str]:
+    if lab in ("grn", "scigym"):
+        return {}
     try:
         return engine_version(settings.engine, settings)
     except UserError as error:
-        raise UserError(f"{error}. Or choose another `engine`; grn and scigym lose nothing with `none`.") from None
+        raise UserError(f"{error}. Or choose another `engine`.") from None
 
 
 @method(

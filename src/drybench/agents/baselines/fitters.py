@@ -1,6 +1,5 @@
 """How a baseline gets from its data to an answer."""
 
-from typing import Any
 
 import numpy as np
 
@@ -10,21 +9,10 @@ from drybench.agents.autoscilab.spaces.laws import Laws
 from drybench.agents.autoscilab.spaces.space import Space
 from drybench.agents.baselines.designs import textbook_fits
 from drybench.agents.contract import Context
-from drybench.discovery.causal.structure import LEARNERS, learn
-from drybench.errors import UserError
-from drybench.labs.open_lab import OpenLab
+from drybench.discovery.causal.structure import learn
 
-_GRAPH_FITTERS = ("beam-search", *LEARNERS)
 _FEW_VARIABLES = 4
 _LONGEST_SCALE = 60
-
-
-def space_for(lab: OpenLab, settings: Any) -> Space:
-    if (settings.fitter in _GRAPH_FITTERS) != (lab.name == "grn"):
-        raise UserError(f"the fitter '{settings.fitter}' is not for the lab {lab.name}; give the agent `benchmarks`")
-    if lab.name == "grn" and settings.design == "bayesian-design":
-        raise UserError("the design 'bayesian-design' is for chem and newton; give the agent `benchmarks`")
-    return Graphs.of(lab) if lab.name == "grn" else Laws.of(lab)
 
 
 def answer(context: Context, space: Space) -> str | None:

@@ -14,14 +14,22 @@ class BaselineSettings(EngineSettings):
     fitter: Literal["pysr", "operon", "textbook", "beam-search", "genie3", "gies", "notears"]
 
 
-def preflight(settings: BaselineSettings) -> dict[str, str]:
+def supported_labs(settings: BaselineSettings) -> tuple[str, ...]:
+    if settings.fitter in ("pysr", "operon", "textbook"):
+        return "chem", "newton"
+    return () if settings.design == "bayesian-design" else ("grn",)
+
+
+def preflight(settings: BaselineSettings, lab: str) -> dict[str, str]:
     return engine_version(settings.fitter, settings)
 
 
-@method(settings=BaselineSettings, labs=("chem", "newton", "grn"), roles=(), preflight=preflight)
+@method(settings=BaselineSettings, labs=supported_labs, roles=(), preflight=preflight)
 def solve(lab: OpenLab, context: Context) -> str:
+    from drybench.agents.autoscilab.spaces.graphs import Graphs
+    from drybench.agents.autoscilab.spaces.laws import Laws
     from drybench.agents.baselines.designs import collect
-    from drybench.agents.baselines.fitters import answer, space_for
+    from drybench.agents.baselines.fitters import answer
 
-    space = collect(lab, context, space_for(lab, context.settings))
+    space = collect(lab, context, Graphs.of(lab) if lab.name == "grn" else Laws.of(lab))
     return (len(space.x) > 1 and answer(context, space)) or lab.do_nothing()
