@@ -21,7 +21,6 @@ dependencies:
       - connection-pool==0.0.3
       - contourpy==1.3.3
       - cycler==0.12.1
-      - defusedxml==0.7.1
       - docstring-parser==0.18.0
       - docutils==0.22.4
       - dpath==2.2.0

@@ -3,7 +3,6 @@
 from functools import cache
 
 import pandas as pd
-
 from support.needs import reference_data
 
 MATH = '<math xmlns="http://www.w3.org/1998/Math/MathML">{}</math>'

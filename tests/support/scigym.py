@@ -1,5 +1,7 @@
 """SciGym labs that run in the test's own process."""
 
+from support.sbml_models import DECAY, without
+
 from drybench.labs.contract import Task
 from drybench.labs.scigym.lab import SciGym
 from drybench.labs.scigym.metrics import SciGymScoring
@@ -7,7 +9,6 @@ from drybench.labs.scigym.public import SciGymProtocol
 from drybench.sandbox.confined import Sandboxes
 from drybench.sbml.build import write_sedml
 from drybench.sbml.time_course import TimeCourse
-from support.sbml_models import DECAY, without
 
 
 def lab_of(content, info=None, scoring=None, **protocol):

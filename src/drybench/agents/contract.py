@@ -94,7 +94,7 @@ class Method:
     runs_code: bool = False
     """Whether it uses the sandbox, whose self-test must then pass before any model call."""
     preflight: Callable[[Any, str], dict[str, str]] | None = None
-    """Called with the settings and the lab's name before any episode. Raises `UserError`, or returns versions to record."""
+    """Called with the settings and the lab's name before any episode. Raises `UserError`, or gives versions."""
     prompts: Path | None = None
     """Its folder of prompt templates, whose hash every result records."""
 

@@ -36,7 +36,7 @@ def play_task(given: dict[str, Any], benchmark_name: str, task_id: str | None) -
 def _benchmark(given: dict[str, Any], name: str) -> LoadedBenchmark:
     config = load_config(given)
     if name in config.benchmarks:
-        keys = {"seed": config.settings.seed} | config.benchmarks[name].entry.keys
+        keys: dict[str, Any] = {"seed": config.settings.seed} | config.benchmarks[name].entry.keys
         return load_benchmark(results_dir=config.results, **keys)
     if name not in LABS:
         raise UserError(unknown_name("benchmark", name, [*config.benchmarks, *LABS]))

@@ -119,7 +119,7 @@ def _benchmark(entry: Entry, seed: int) -> BenchmarkConfig:
     where = f"benchmarks.{entry.name}"
     if not _FILE_NAME.fullmatch(entry.name):
         raise UserError(f"{where}: a benchmark's name is a file name; use letters, digits, spaces and _ . - + @ = ,")
-    keys = {"seed": seed} | entry.keys
+    keys: dict[str, Any] = {"seed": seed} | entry.keys
     if not isinstance(lab := keys.pop("lab", None), str):
         raise UserError(f"{where}: name its lab, as in 'lab: scigym'")
     if isinstance(keys.get("source"), str) and keys["source"].startswith("~/"):

@@ -4,6 +4,7 @@ import time
 import traceback
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, replace
+from typing import Any
 
 from drybench.agents.contract import ContextFull, Refused
 from drybench.episodes.context import RecordedContext
@@ -68,7 +69,11 @@ def run_episode(episode: Episode, store: Store, outfit: Outfit) -> Outcome | Non
 
 def _attempt(episode: Episode, record: Record, lease: Lease, outfit: Outfit) -> Outcome:
     if not record.past("start"):
-        names = {"benchmark": episode.benchmark, "agent": episode.agent.name, "task": episode.bench.task.id}
+        names: dict[str, Any] = {
+            "benchmark": episode.benchmark,
+            "agent": episode.agent.name,
+            "task": episode.bench.task.id,
+        }
         record.append(
             "start", format=FORMAT_VERSION, key=episode.key, identity=episode.identity, **names, seed=episode.seed
         )

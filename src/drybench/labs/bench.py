@@ -83,7 +83,7 @@ def _call_kept_lab(setup: tuple[str, Task, Protocol, Scoring, Sandboxes], method
     """In a worker: keep recent labs, since they cache parsed truths and their trajectories."""
     name, task, protocol, scoring, sandboxes = setup
     key = (name, task.id, task.hash, repr(protocol), repr(scoring))
-    lab = _labs[key] = _labs.pop(key, None) or lab_type(name)(task, protocol, scoring, sandboxes)
+    lab = _labs[key] = _labs.pop(key) if key in _labs else lab_type(name)(task, protocol, scoring, sandboxes)
     if len(_labs) > _KEPT_LABS:
         _labs.popitem(last=False)
     return getattr(lab, method)(*arguments)

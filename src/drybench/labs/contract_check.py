@@ -21,7 +21,7 @@ from drybench.labs.templates import Templates
 from drybench.sandbox.confined import Sandboxes
 from drybench.sandbox.workers import Workers
 
-_JUNK_VALUES = (None, True, -1, 10**400, 1e308, "", "text", [], [None], [[]], {}, {"": None})
+_JUNK_VALUES: tuple[Any, ...] = (None, True, -1, 10**400, 1e308, "", "text", [], [None], [[]], {}, {"": None})
 _JUNK_SUBMISSIONS = ("", "\0", "?", "{}", "[]", "null", "<a/>", "/etc/hostname", "(" * 10_000, "9**9**9", "\ud800")
 
 

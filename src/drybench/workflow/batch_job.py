@@ -44,9 +44,10 @@ def run_episodes(job: Job) -> None:
 
 def _episodes(job: Job, rows: Sequence[list[Any]]) -> list[Episode]:
     config, sandboxes = job.config, job.config.sandboxes
-    contents = {row[-1]: None for row in rows}
-    contents = {task_hash: read_json(job.layout.store.task_path(task_hash))["content"] for task_hash in contents}
-    tasks = {(task, task_hash): Task(task, contents[task_hash]) for _, _, task, _, _, task_hash in rows}
+    tasks = {
+        (task, task_hash): Task(task, read_json(job.layout.store.task_path(task_hash))["content"])
+        for task, task_hash in {(row[2], row[-1]) for row in rows}
+    }
     episodes = []
     for benchmark, agent, task, repeat, key, task_hash in rows:
         entry = config.benchmarks[benchmark]

@@ -45,7 +45,7 @@ def write_plan(job: Job) -> None:
         for task, task_hash in one.tasks.items()
         for repeat in range(one.repeats)
     ]
-    plan = _with_recorded(job, episodes, described) | {"benchmarks": described}
+    plan = _with_recorded(job, episodes, described)
     stored = layout.store.find_all(episode.key for episode in plan["episodes"])
     pending = [episode for episode in episodes if not (episode.key in stored and stored[episode.key].finished)]
     for benchmark, agent in dict.fromkeys(episode[:2] for episode in pending):
@@ -103,6 +103,7 @@ def _with_recorded(job: Job, episodes: list[Planned], described: dict[str, Any])
         for name, entry in described.items():
             entry["sweep"] = plan["benchmarks"].get(name, entry)["sweep"]
         plan["episodes"] = [Planned(*row) for row in plan["episodes"] if row[0] in config.benchmarks]
+    plan["benchmarks"] = described
     plan["episodes"] += episodes
 
     def add_agent(name: str, description: dict[str, Any]) -> None:

@@ -66,8 +66,8 @@ def read_action(blocks: list[Block]) -> Action:
     if experiment is None and code is None:
         raise ReplyError("The reply holds no complete fenced block under Experiment, Code or Submit.")
     return Action(
-        experiment and _read_request(experiment.text),
-        code and code.text,
+        _read_request(experiment.text) if experiment else None,
+        code.text if code else None,
         len(blocks) - (experiment is not None) - (code is not None),
     )
 
