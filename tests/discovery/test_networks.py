@@ -1,5 +1,7 @@
 """Finding and fitting reaction networks. Data come from SciPy's solver, and models are checked by libRoadRunner."""
 
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -168,3 +170,10 @@ def test_runs_in_one_table_with_awkward_names_give_valid_sbml():
     ]
     table = simulate(fit_network(pd.concat(parts), time="h", run="well", effort=0.1), TimeCourse(end=2, steps=2))
     assert table[["IL_2__nM_", "cell_"]].iloc[-1].tolist() == pytest.approx([0.49, 1], rel=1e-3)
+
+
+def test_the_manuals_example_finds_its_mechanism_and_no_opposed_terms():
+    manual = (Path(__file__).parents[2] / "docs/reference-scigym.md").read_text(encoding="utf-8")
+    names = {}
+    exec(manual.split("```python")[1].split("```")[0], names)
+    assert structure(names["sbml"]) == {("S", "P"), ("P", "")}

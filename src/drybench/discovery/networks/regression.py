@@ -81,13 +81,14 @@ def _reweigh(
             total += share * (_DEGREES + 1) * square / (_DEGREES + square)
             shares += share
         misfit = max(misfit * (total / shares) ** (0.5 if total < 0.1 * shares else 0.8), least_misfit)
+    forgiven = 0.95 if least_misfit < 1e-4 else 0.0  # Under noise, large opposed terms could hide any error.
     loss, outliers, fade = 0.0, 0.0, np.sqrt(misfit)
     for r in range(count):
         variance = (misfit * (gross[r] + fade * target[3, r])) ** 2 + known[r]
         square = squares[r] / variance
         weights[r] = np.sqrt((_DEGREES + 1) / (_DEGREES + square) / variance)
         # Within the solver's own error, a form with a little less gross flux is no better.
-        judged = variance - 0.95 * (least_misfit * gross[r]) ** 2
+        judged = variance - forgiven * (least_misfit * gross[r]) ** 2
         loss += np.log(judged / target[2, r] ** 2 * (1 + min(square, 1e4) / _DEGREES) ** 3)
         outliers += square > 36
     return loss / (2 * count), misfit, outliers / count
