@@ -6,7 +6,7 @@ features, and the next one receives the logarithm of the law.
 
 import numpy as np
 
-from drybench.discovery.networks.compiled import compiled
+from drybench.discovery.jit import compiled
 
 OPERATION, SOURCE, TARGET, VALUE, MEAN, WIDTH = range(6)
 ADD_POWER, ADD_TERM, ADD_ONE, PLAIN, EXP, LOG = range(6)

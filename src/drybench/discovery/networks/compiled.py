@@ -1,24 +1,12 @@
 """The values of terms, in compiled code."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from collections.abc import Sequence
 
-import numba
 import numpy as np
 
+from drybench.discovery.jit import compiled
 from drybench.discovery.networks import laws
 from drybench.discovery.networks.laws import NONE, Term, lay_out
-
-F = TypeVar("F", bound=Callable[..., Any])
-
-
-def compiled(function: F) -> F:
-    """Compile on first use. Numba renames its cache into place, so parallel jobs may share it."""
-    options: dict[str, Any] = {"error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp"}, "nogil": True}
-    try:
-        return numba.njit(cache=True, **options)(function)
-    except RuntimeError:  # Neither the package nor the user's cache folder can be written.
-        return numba.njit(**options)(function)
 
 
 @compiled

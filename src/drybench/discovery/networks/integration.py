@@ -5,7 +5,8 @@ The method is RODAS (Hairer and Wanner, Solving Ordinary Differential Equations 
 
 import numpy as np
 
-from drybench.discovery.networks.compiled import compiled, factor_values, term_products
+from drybench.discovery.jit import compiled
+from drybench.discovery.networks.compiled import factor_values, term_products
 from drybench.discovery.networks.laws import NONE
 
 _GAMMA = 0.25

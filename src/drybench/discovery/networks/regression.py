@@ -7,7 +7,8 @@ While the misfit is large the model cannot tell the gross flux, so a guess from 
 
 import numpy as np
 
-from drybench.discovery.networks.compiled import compiled, factor_values, term_products
+from drybench.discovery.jit import compiled
+from drybench.discovery.networks.compiled import factor_values, term_products
 from drybench.discovery.networks.laws import NONE
 
 _DEGREES = 2.0  # of the Student distribution of errors
