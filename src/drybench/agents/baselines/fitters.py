@@ -1,6 +1,5 @@
 """How a baseline gets from its data to an answer."""
 
-
 import numpy as np
 
 from drybench.agents.autoscilab.engines import search_laws
