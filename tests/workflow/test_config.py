@@ -132,7 +132,10 @@ def test_the_key_holds_what_determines_an_episode_and_nothing_else():
         "price": {"input": 1, "output": 1},
     }
     same = [
-        config({"max_iterations": 20, "code_timeout_s": 600.0, "limit": 3}, {"model": MODEL | elsewhere, "code": True}),
+        config(
+            {"max_iterations": 20, "code_timeout_s": 600.0, "limit": 3, "ste_floor": 0.5},
+            {"model": MODEL | elsewhere, "code": True},
+        ),
         config(repeats=3, max_cost_usd=1, episodes_per_job=1, agent={"max_tokens_per_episode": 5}),
         config(benchmarks={"c": NETWORKS}, agents={"d": {"method": "chat", "model": MODEL}}),
     ]

@@ -19,6 +19,8 @@ from drybench.labs.contract_check import example_request
 from drybench.labs.registry import LABS
 
 PAGES = [ROOT / "README.md", ROOT / "config" / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+# The examples of the reference scientists and of Tiny Labs run beside their other tests.
+PYTHON_PAGES = ("python.md", "add-a-lab.md", "sandbox.md", "labs/formulas.md")
 SMALL = {lab: {"lab": lab, "limit": 1} for lab in LABS} | {"scigym": {"lab": "scigym", "source": "builtin", "limit": 1}}
 
 
@@ -79,7 +81,7 @@ def test_chat_plays_every_lab_and_the_examples_reach_the_report(project):
 
 
 def test_the_python_examples_run(project):
-    programs = ["".join(blocks(ROOT / "docs" / page, "python")) for page in ("python.md", "add-a-lab.md")]
+    programs = ["".join(blocks(ROOT / "docs" / page, "python")) for page in PYTHON_PAGES]
     run = subprocess.run([sys.executable, "-c", "".join(programs)], cwd=project.folder, capture_output=True, text=True)
     assert run.returncode == 0, run.stderr
     assert "'rmsle'" in run.stdout
@@ -110,3 +112,20 @@ def test_a_person_plays_a_task_by_hand(tmp_path):
     assert output.count("> Error: ") == 2
     assert "solved: 1\n" in output
     assert len((tmp_path / "data.csv").read_text().splitlines()) == 11
+
+
+def test_an_installed_package_names_its_lab_and_method_by_entry_points(tmp_path):
+    metadata = with_examples(tmp_path / "site") / "plugin-1.dist-info"
+    metadata.mkdir()
+    (metadata / "METADATA").write_text("Name: plugin\nVersion: 1\n")
+    (metadata / "entry_points.txt").write_text(
+        "[drybench.labs]\ndecay = decay:Decay\n[drybench.methods]\nfifty = fifty:solve"
+    )
+    (tmp_path / "site" / "fifty.py").write_text("def solve(lab, context):\n    return '50'\n")
+    program = (
+        "import drybench as d; b = d.load_benchmark('decay'); print(d.run_episode(b, 'sample-0', {'method': 'fifty'}))"
+    )
+    output = subprocess.check_output(
+        [sys.executable, "-c", program], cwd=tmp_path, env={"PYTHONPATH": "site"}, text=True
+    )
+    assert "status='submitted', reason=None, submission='50'" in output

@@ -44,7 +44,9 @@ def test_nothing_is_bought_twice(tmp_path, provider):
 
     project.snakemake("scores", "--delete-all-output")
     project.configure(
-        benchmarks={"full": NETWORKS | {"limit": 3}}, agents={"renamed": chat(provider)}, episodes_per_job=1
+        benchmarks={"full": NETWORKS | {"limit": 3, "ste_floor": 0.5}},
+        agents={"renamed": chat(provider)},
+        episodes_per_job=1,
     )
     output = project.snakemake("scores")
     assert len(provider.log) == 6
