@@ -73,7 +73,7 @@ def score(job: Job) -> None:
     _write_scores(layout.table("scores.parquet"), scores)
     _write_scores(layout.table("floors.parquet"), floors)
     described = {part: plan[part] for part in ("config", "benchmarks", "agents", "imports")}
-    write_json(layout.table("run.json"), described | {"versions": versions()})
+    write_json(layout.table("run.json"), described | {"versions": versions(), "source_hash": job.run["code"]})
     write_summary(Results(layout.root))
     for path in layout.table("").glob("scores-*.parquet"):
         path.unlink()  # they describe the episodes of an earlier run
