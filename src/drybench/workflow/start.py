@@ -1,5 +1,6 @@
 """What the Snakefile does before any job: validate the config, and mark what is out of date."""
 
+import atexit
 import json
 import os
 import shutil
@@ -77,12 +78,18 @@ class Run:
         if conda:
             self._lend_package()
         self._running.enter_context(showing_progress(self.layout, self.plan_name))
+        atexit.register(self._interrupted)  # after Ctrl-C, Snakemake calls no handler
 
     def end(self) -> None:
+        atexit.unregister(self._interrupted)
         self._running.close()
         for error in sorted(notices_folder().glob("[!.]*.error")):
             print(f"\ndrybench: {error.read_text(encoding='utf-8')}", file=sys.stderr, flush=True)
         shutil.rmtree(notices_folder(), ignore_errors=True)
+
+    def _interrupted(self) -> None:
+        self._running.close()
+        print("\ndrybench: stopped. The journals are kept, and the same command continues.", file=sys.stderr)
 
     @cached_property
     def _code(self) -> str:
