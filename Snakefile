@@ -18,11 +18,11 @@ onstart:
 
 
 onsuccess:
-    RUN.end()
+    RUN.end(failed=False)
 
 
 onerror:
-    RUN.end()
+    RUN.end(failed=True)
 
 
 rule all:

@@ -1,6 +1,5 @@
 """What the Snakefile does before any job: validate the config, and mark what is out of date."""
 
-import atexit
 import json
 import os
 import shutil
@@ -78,18 +77,15 @@ class Run:
         if conda:
             self._lend_package()
         self._running.enter_context(showing_progress(self.layout, self.plan_name))
-        atexit.register(self._interrupted)  # after Ctrl-C, Snakemake calls no handler
 
-    def end(self) -> None:
-        atexit.unregister(self._interrupted)
+    def end(self, failed: bool) -> None:
         self._running.close()
-        for error in sorted(notices_folder().glob("[!.]*.error")):
-            print(f"\ndrybench: {error.read_text(encoding='utf-8')}", file=sys.stderr, flush=True)
+        errors = [path.read_text(encoding="utf-8") for path in sorted(notices_folder().glob("[!.]*.error"))]
+        if failed and not errors:
+            errors = [f"stopped before the end (logs: {self.layout.root / 'logs'}). The same command continues."]
+        for error in errors:
+            print(f"\ndrybench: {error}", file=sys.stderr, flush=True)
         shutil.rmtree(notices_folder(), ignore_errors=True)
-
-    def _interrupted(self) -> None:
-        self._running.close()
-        print("\ndrybench: stopped. The journals are kept, and the same command continues.", file=sys.stderr)
 
     @cached_property
     def _code(self) -> str:
