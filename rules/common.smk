@@ -42,8 +42,8 @@ wildcard_constraints:
 
 def script(name):
     """The start of a job's command. Snakemake's own `script:` fails if Python's path has a space."""
-    python = "python" if USES_CONDA else sys.executable
-    return shlex.join([python, "-P", str(Path(workflow.basedir) / "scripts" / f"{name}.py")])
+    python = ["env", f"PYTHONPATH={RUN.package_folder}", "python"] if USES_CONDA else [sys.executable]
+    return shlex.join([*python, "-P", str(Path(workflow.basedir) / "scripts" / f"{name}.py")])
 
 
 def source_of(item):

@@ -3,13 +3,14 @@
 import io
 import json
 import linecache
+import mmap
 import os
 import signal
 import sys
 import traceback
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import Any
 
 from drybench.sandbox import kernel
@@ -17,6 +18,7 @@ from drybench.sandbox import kernel
 MAX_VALUE_BYTES = 64 << 20
 MAX_ERROR_CHARS = 4000
 _SHOWN_FRAMES = 8
+_RESERVE_BYTES = 4 << 20
 
 
 class _Output(io.RawIOBase):
@@ -65,7 +67,8 @@ def execute(code: str, number: int, names: dict[str, Any], result: str | None) -
     linecache.cache[filename] = (len(code), None, code.splitlines(keepends=True), filename)
     try:
         try:
-            exec(compile(code, filename, "exec", dont_inherit=True), names)
+            with _memory_held_back():
+                exec(compile(code, filename, "exec", dont_inherit=True), names)
         except SystemExit as ending:
             if ending.code not in (None, 0):
                 raise
@@ -75,6 +78,15 @@ def execute(code: str, number: int, names: dict[str, Any], result: str | None) -
     finally:
         for timer in (signal.ITIMER_REAL, signal.ITIMER_VIRTUAL, signal.ITIMER_PROF):
             signal.setitimer(timer, 0)  # an alarm that the code forgot must not ring in a later run
+
+
+def _memory_held_back() -> AbstractContextManager:
+    """Code that fills the memory with stored values must leave room for a later run to delete them."""
+    try:
+        mmap.mmap(-1, 2 * _RESERVE_BYTES, mmap.MAP_PRIVATE).close()
+        return mmap.mmap(-1, _RESERVE_BYTES, mmap.MAP_PRIVATE)
+    except OSError:
+        return nullcontext()
 
 
 def _value(names: dict[str, Any], name: str) -> str:

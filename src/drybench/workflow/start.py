@@ -65,6 +65,11 @@ class Run:
             item for item, name in self.imports.items() if self.config.imports[name].settings.repository
         ]
 
+    @property
+    def package_folder(self) -> Path:
+        """Holds this very drybench and nothing else, for jobs whose conda environment has only the dependencies."""
+        return (self.layout.work / "package" / digest(str(PACKAGE))[:8]).absolute()
+
     def begin(self, cores: int | None, cluster: bool, conda: bool) -> None:
         """Called once jobs are about to start."""
         cores = cores if cores and cores < 100_000 else _DEFAULT_CLUSTER_CORES
@@ -74,8 +79,9 @@ class Run:
         lock = (self.layout.work / "runs" / f"{uuid.uuid4().hex}.lock").absolute()
         self._running.enter_context(Lease(lock))
         os.environ.update({RUN_VARIABLE: str(lock), CONFIG_VARIABLE: str(config_file.absolute())})
-        if conda:
-            self._lend_package()
+        if conda and not (link := self.package_folder / "drybench").is_symlink():
+            link.parent.mkdir(parents=True, exist_ok=True)
+            link.symlink_to(PACKAGE)
         self._running.enter_context(showing_progress(self.layout, self.plan_name))
 
     def end(self, failed: bool) -> None:
@@ -127,14 +133,6 @@ class Run:
     def _all_stored(self, listing: Path) -> bool:
         keys = {episode[-1] for episode in read_json(listing)["episodes"]} if listing.exists() else set()
         return sum(stored.finished for stored in self.layout.store.find_all(list(keys)).values()) == len(keys)
-
-    def _lend_package(self) -> None:
-        """A conda environment holds the dependencies; its jobs get this very drybench, and nothing else of ours."""
-        link = (self.layout.work / "package" / digest(str(PACKAGE))[:8] / "drybench").absolute()
-        if not link.is_symlink():
-            link.parent.mkdir(parents=True, exist_ok=True)
-            link.symlink_to(PACKAGE)
-        os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, [str(link.parent), os.environ.get("PYTHONPATH")]))
 
 
 def _renew(stamp: Path, text: str) -> None:
