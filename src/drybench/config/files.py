@@ -5,7 +5,7 @@ from typing import Any
 
 from drybench.yaml_files import read_mapping
 
-_PACKAGE = Path(__file__).parents[1]
+_PACKAGE = Path(__file__).resolve().parents[1]
 # A wheel carries the workflow inside the package; a clone has it at its root.
 WORKFLOW = _PACKAGE / "pipeline" if (_PACKAGE / "pipeline").is_dir() else _PACKAGE.parents[1]
 DEFAULT_CONFIG = WORKFLOW / "config" / "config.yaml"
