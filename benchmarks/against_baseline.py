@@ -132,9 +132,7 @@ def perturbed(folder):
 def cores(folder):
     walls = []
     for count in (1, 2):
-        project = Project(
-            folder / str(count), benchmarks=small(limit=40), agents={"reference": {"method": "reference"}}
-        )
+        project = Project(folder / str(count), benchmarks=small(), agents={"reference": {"method": "reference"}})
         with metered() as cost:
             project.snakemake("scores", cores=count)
         walls.append(cost.wall_s)
