@@ -8,6 +8,8 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 
+slow = pytest.mark.skipif(not (os.environ.get("CI") or os.environ.get("SLOW")), reason="slow; set SLOW=1 to run it")
+
 
 def missing(reason):
     if os.environ.get("CI"):

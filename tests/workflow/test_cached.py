@@ -1,9 +1,7 @@
-import os
-
 import pandas as pd
 import pytest
 from support.hub import Hub
-from support.needs import ROOT, reference_data
+from support.needs import ROOT, reference_data, slow
 from support.project import Project
 from support.replies import SMALL
 from support.stand_in import MODELS, stand_in, write_folders
@@ -11,12 +9,11 @@ from support.stand_in import MODELS, stand_in, write_folders
 from drybench.yaml_files import read_mapping
 
 FILE = "data/small-00000-of-00001.parquet"
-# All 2,466 rows take a minute, so they are left to CI.
-SYSTEMS = 137 if os.environ.get("CI") else 8
 
 
+@slow
 def test_table_1_is_rebuilt_from_the_hubs_episodes_and_from_output_folders(tmp_path):
-    systems = pd.read_parquet(reference_data(SMALL)).head(SYSTEMS)
+    systems = pd.read_parquet(reference_data(SMALL))
     rows = stand_in(systems)
     systems.to_parquet(tmp_path / "systems.parquet")
     rows.drop(columns="known_rp_f1").to_parquet(tmp_path / "episodes.parquet")
@@ -33,7 +30,7 @@ def test_table_1_is_rebuilt_from_the_hubs_episodes_and_from_output_folders(tmp_p
     rows["repeat"] = rows.groupby(["model_name", "system_id"]).cumcount()
     known = rows.set_index(["model_name", "system_id", "repeat"]).known_rp_f1.sort_index()
     valid = (episodes.status == "submitted").to_numpy()
-    assert len(episodes) == SYSTEMS * 18
+    assert len(episodes) == 2466
     assert valid.mean() > 0.95  # a changed constant can make the solver fail
     assert project.scores("rp_f1").to_numpy() == pytest.approx(known.to_numpy() * valid)
     ste, floors = project.scores("ste")["small"], project.table("floors").query("metric == 'ste'")

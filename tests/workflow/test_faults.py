@@ -1,5 +1,6 @@
 import pytest
 from support.faults import REPLIES, faithful, project_for, run_under_fire, scores_by_task, undisturbed
+from support.needs import slow
 from support.provider import Provider
 
 TASKS = 4
@@ -15,6 +16,7 @@ def test_faults_and_kills_change_no_score_and_buy_no_recorded_reply_twice(tmp_pa
     assert scores == calm[0]
 
 
+@slow
 def test_parallel_jobs_stay_under_the_cap_and_raising_it_continues(tmp_path, calm):
     scores, cap = calm[0], 6 * calm[1] / 3
     with Provider(faithful, delay_s=0.05) as provider:

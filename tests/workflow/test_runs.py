@@ -4,7 +4,7 @@ import zipfile
 
 import pytest
 from support.hub import Hub
-from support.needs import reference_data
+from support.needs import reference_data, slow
 from support.project import Project, finish
 from support.provider import BAD_KEY, Provider, Say
 from support.replies import OBSERVE, SMALL, SUBMIT_UNCHANGED, script
@@ -33,6 +33,7 @@ def chat(provider, **model):
     return {"method": "chat", "model": provider.model(**model)}
 
 
+@slow
 def test_nothing_is_bought_twice(tmp_path, provider):
     project = Project(tmp_path / "a folder", benchmarks={"pilot": NETWORKS}, agents={"first": chat(provider)})
     for process in [project.start("scores"), project.start("scores")]:
@@ -92,6 +93,7 @@ def test_one_agents_failure_is_no_score_and_stops_no_other(tmp_path, provider, m
     assert len(provider.log) == 4
 
 
+@slow
 def test_a_changed_model_name_stops_the_agent_until_it_is_accepted(tmp_path, provider):
     project = Project(tmp_path, benchmarks={"b": NETWORKS}, agents={"a": chat(provider)})
     project.snakemake("scores")
@@ -118,6 +120,7 @@ def test_bad_input_stops_the_run_before_any_call(tmp_path, provider, benchmark, 
     assert provider.log == []
 
 
+@slow
 def test_the_small_split_goes_from_the_hub_to_table_1(tmp_path):
     file = ("h4duan/scigym-sbml", "data/small-00000-of-00001.parquet")
     with Hub({file: reference_data(SMALL)}) as hub:
@@ -132,6 +135,7 @@ def test_the_small_split_goes_from_the_hub_to_table_1(tmp_path):
     assert "0.3212" in output
 
 
+@slow
 def test_an_export_rebuilds_the_same_tables_and_holds_nothing_private(tmp_path, provider):
     (tmp_path / "prompts").mkdir()
     (tmp_path / "prompts" / "chat_system.md.j2").write_text("My own words.")
