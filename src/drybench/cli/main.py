@@ -43,7 +43,7 @@ def _options(
 def run(
     context: typer.Context,
     config: ConfigArgument = None,
-    cores: Annotated[int | None, typer.Option("--cores", "-c", min=1, help="Default: all of this machine's.")] = None,
+    cores: Annotated[str | None, typer.Option("--cores", "-c", help="A number, or all (the default).")] = None,
 ) -> None:
     """Run the workflow. Arguments after -- go to Snakemake, such as a target or --profile slurm."""
     path = find_config(config)
@@ -51,7 +51,7 @@ def run(
     extra = [_packaged_profile(before, given) for before, given in zip(["", *context.obj], context.obj, strict=False)]
     quiet = [] if {"-n", "--dry-run", "--dryrun", "--verbose"} & set(extra) else ["--quiet", "all"]
     on_cluster = any(argument.startswith(("--profile", "--executor")) for argument in extra)
-    sized = [] if on_cluster and cores is None else ["--cores", str(cores or "all")]
+    sized = [] if on_cluster and cores is None else ["--cores", cores or "all"]
     own = ["--configfile", str(path), *quiet, *sized, "--snakefile", str(WORKFLOW / "Snakefile")]
     os.execv(sys.executable, [sys.executable, "-P", "-m", "snakemake", *own, *extra])
 
