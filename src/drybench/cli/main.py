@@ -49,7 +49,9 @@ def run(
     path = find_config(config)
     read_mapping(path)
     extra = [_packaged_profile(before, given) for before, given in zip(["", *context.obj], context.obj, strict=False)]
-    quiet = [] if {"-n", "--dry-run", "--dryrun", "--verbose"} & set(extra) else ["--quiet", "all"]
+    # Snakemake's messages are left out, so the last job must show the results even if nothing else is to be done.
+    wants_messages = {"-n", "--dry-run", "--dryrun", "--verbose", "--report"} & set(extra)
+    quiet = [] if wants_messages else ["--quiet", "all", "--forcerun", "finish"]
     on_cluster = any(argument.startswith(("--profile", "--executor")) for argument in extra)
     sized = [] if on_cluster and cores is None else ["--cores", cores or "all"]
     own = ["--configfile", str(path), *quiet, *sized, "--snakefile", str(WORKFLOW / "Snakefile")]
